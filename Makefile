@@ -1,0 +1,114 @@
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+OPTIMISE ?= -O2 -flto=auto
+TEST_OPTIMISE ?= -O1
+FUZZ_SECONDS ?= 10
+MAKEFLAGS += -j$(shell nproc) --no-print-directory
+
+# Lazy, because the libraries may be installed only by the time a recipe runs.
+LIBRARIES := spdlog libxxhash luajit libmd
+CPPFLAGS_ALL = -I. -DMIFTAH_VERSION='"$(VERSION)"' \
+  $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror
+CXXFLAGS_ALL = -std=c++20 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT) $(CXXFLAGS)
+LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) $^ -o $@ \
+  $(shell pkg-config --libs $(LIBRARIES)) -laio
+
+objects = $(patsubst %.cpp,$(BUILD)/objects/%.o,$(wildcard $(1)))
+CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp)
+SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
+FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
+
+.PHONY: all run test lint sanitize compat fuzz soak bench install deb clean help
+.SECONDARY:
+
+all: $(BUILD)/miftah $(BUILD)/countdown ## Build build/miftah and build/countdown
+
+run: $(BUILD)/miftah ## Serve in the foreground on port 7878; ARGS= passes flags
+	@exec $(BUILD)/miftah $(ARGS)
+
+test: all $(BUILD)/unit-tests $(BUILD)/server-tests $(BUILD)/disk-shim.so | needs-test ## Run the doctest suites and the nc sessions
+	$(BUILD)/unit-tests
+	SERVER=$(BUILD)/miftah $(BUILD)/server-tests
+	SERVER=$(BUILD)/miftah scripts/tour.sh
+
+sanitize: ## Run the tests under ASan and UBSan
+	@$(MAKE) test BUILD=$(BUILD)/sanitize OPTIMISE=-O1 TEST_OPTIMISE=-O0 \
+	  INSTRUMENT='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
+compat: $(BUILD)/miftah | needs-compat ## Compare with Valkey, and run real clients
+	SERVER=$(BUILD)/miftah test/compat/run.sh $(ARGS)
+
+fuzz: | needs-fuzz ## Fuzz the parsers, the glob matcher and the journal reader for FUZZ_SECONDS each
+	@$(MAKE) $(FUZZERS:%=run-fuzzer-%) BUILD=$(BUILD)/fuzz CXX=clang++-16 OPTIMISE=-O1 \
+	  INSTRUMENT='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
+
+run-fuzzer-%: $(BUILD)/fuzz-%
+	@mkdir -p $(BUILD)/corpus/$*
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
+	  -dict=test/fuzz/words.dict -artifact_prefix=$(BUILD)/ $(BUILD)/corpus/$*
+
+soak: $(BUILD)/miftah | needs-compat ## Check ten minutes of mixed load against a model
+	SERVER=$(BUILD)/miftah python3 test/soak/soak.py $(ARGS)
+
+bench: $(BUILD)/miftah $(BUILD)/load $(BUILD)/floor | needs-bench ## Measure beside the peers; ARGS=--full for the whole table
+	SERVER=$(BUILD)/miftah python3 test/bench/bench.py --build $(BUILD) $(ARGS)
+
+install: $(BUILD)/miftah ## Install under DESTDIR and PREFIX
+	scripts/package/install.sh $(BUILD)/miftah '$(DESTDIR)' '$(PREFIX)'
+
+deb: $(BUILD)/miftah | needs-deb ## Build a Debian package into build/
+	scripts/package/deb.sh $(BUILD)/miftah $(VERSION) $(BUILD)
+
+clean: ## Remove build/
+	rm -rf $(BUILD)
+
+help: ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
+
+# Lint
+
+sources = $(shell find bin reactor protocol store test scripts -name '$(1)' | sort)
+
+lint: $(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(call sources,*.cpp)) | needs-lint ## Run the linters and the type checker
+	clang-format-16 --dry-run --Werror $(call sources,*.[ch]pp)
+	shellcheck -x .ci/run $(call sources,*.sh)
+	flake8 scripts test
+	mypy --strict --cache-dir $(BUILD)/mypy $(wildcard scripts/*.py test/bench/*.py)
+
+$(BUILD)/tidy/%.ok: %.cpp .clang-tidy $(call sources,*.hpp) | needs-lint
+	clang-tidy-16 --quiet $< -- -std=c++20 $(CPPFLAGS_ALL) 2>/dev/null
+	@mkdir -p $(@D) && touch $@
+
+# Programs
+
+$(BUILD)/miftah: $(filter-out %/countdown.o,$(call objects,bin/*.cpp)) $(CORE)
+	$(LINK)
+$(BUILD)/countdown: $(call objects,bin/countdown.cpp reactor/executor.cpp)
+	$(LINK)
+$(BUILD)/unit-tests: $(call objects,test/reactor/*.cpp test/protocol/*.cpp test/store/*.cpp) $(SUPPORT) $(CORE)
+	$(LINK)
+$(BUILD)/server-tests: $(call objects,test/server/*.cpp test/durability/*.cpp) $(SUPPORT)
+	$(LINK)
+$(BUILD)/load: $(call objects,test/bench/load/*.cpp)
+	$(LINK)
+$(BUILD)/floor: $(call objects,test/bench/floor.cpp)
+	$(LINK)
+$(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o $(CORE)
+	$(LINK) -fsanitize=fuzzer
+$(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp | needs-build
+	@mkdir -p $(@D)
+	$(CXX) -I. -std=c++20 $(WARNINGS) -O1 -shared -fPIC $< -o $@
+
+LEVEL = $(OPTIMISE)
+$(BUILD)/objects/test/%.o: LEVEL = $(TEST_OPTIMISE)
+$(BUILD)/objects/test/bench/%.o: LEVEL = $(OPTIMISE)
+$(BUILD)/objects/%.o: %.cpp | needs-build
+	@mkdir -p $(@D) && echo '$(CXX) $<'
+	@$(CXX) $(CPPFLAGS_ALL) $(CXXFLAGS_ALL) $(LEVEL) -MMD -MP -c $< -o $@
+
+needs-%:
+	@scripts/dependencies.sh $*
+
+-include $(shell find $(BUILD)/objects -name '*.d' 2>/dev/null)

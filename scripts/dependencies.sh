@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Installs the Debian packages that one make target needs. Elsewhere it prints the list.
+set -euo pipefail
+
+case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|deb}" in
+  build) wanted=(g++ pkg-config libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev
+                 libmd-dev doctest-dev) ;;
+  test) wanted=(netcat-openbsd) ;;
+  lint) "$0" build; wanted=(clang-tidy-16 clang-format-16 shellcheck flake8 mypy) ;;
+  compat) wanted=(python3 nutcracker prometheus-redis-exporter redis-tools) ;;
+  fuzz) wanted=(clang-16 libclang-rt-16-dev) ;;
+  bench) wanted=(python3 memcached) ;;
+  deb) wanted=(dpkg-dev) ;;
+  *) echo "dependencies.sh: no such group: $1" >&2; exit 2 ;;
+esac
+
+if ! command -v apt-get >/dev/null; then
+  echo "This needs your system's equivalents of these Debian packages: ${wanted[*]}"
+  exit 0
+fi
+
+# A parallel make asks for several groups at once, and apt takes one caller at a time.
+exec 9<"$0"
+flock 9
+
+missing=()
+for package in "${wanted[@]}"; do
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing missing packages: ${missing[*]}"
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq 9<&-
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" 9<&-
