@@ -1,0 +1,71 @@
+#include "test/support/server.hpp"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <csignal>
+#include <exception>
+
+namespace miftah::test {
+namespace {
+
+constexpr std::string_view kReady = "listening on ";
+
+Words command_line(const Words& flags) {
+  const bool has_port = std::ranges::count(flags, "--port") > 0;
+  return Words{server_program()} + flags + (has_port ? Words{} : Words{"--port", "0"});
+}
+
+// Zero until the log holds a whole line about a TCP listener.
+uint16_t logged_port(const std::string& log) {
+  std::istringstream lines(log);
+  for (std::string line; std::getline(lines, line) && !lines.eof();) {
+    if (contains(line, kReady) && !contains(line, "/")) {
+      return static_cast<uint16_t>(std::stoul(line.substr(line.rfind(':') + 1)));
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+std::filesystem::path server_program() {
+  const char* path = std::getenv("SERVER");
+  if (path == nullptr) throw std::runtime_error("set SERVER to the server's path");
+  return std::filesystem::absolute(path);
+}
+
+Server::Server(const Words& flags, const Words& environment) : Process(command_line(flags), environment) {
+  eventually([&] { return !running() || (port_ = logged_port(log())) != 0; });
+  if (port_ == 0) throw std::runtime_error("the server did not start:\n" + log());
+}
+
+Server::~Server() {
+  try {
+    if (std::uncaught_exceptions() > 0) {
+      MESSAGE("the server's log:\n", log());
+    } else if (!stopped_) {
+      CHECK_MESSAGE(stop(SIGTERM) == 0, log());
+    }
+  } catch (const std::exception& error) {
+    FAIL_CHECK(std::string(error.what()));
+  }
+}
+
+int Server::stop(int signal) {
+  stopped_ = true;
+  return Process::stop(signal);
+}
+
+std::string refusal(const Words& flags, const Words& environment) {
+  Process server(command_line(flags), environment);
+  eventually([&] { return !server.running() || contains(server.log(), kReady); });
+  std::string log = server.log();
+  INFO(log);
+  REQUIRE_FALSE(contains(log, kReady));
+  CHECK(server.wait() > 0);
+  CHECK(occurrences(log, "\n") == 1);
+  return log;
+}
+
+}  // namespace miftah::test
