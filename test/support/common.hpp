@@ -72,6 +72,10 @@ inline std::string repeat(std::string_view text, size_t times) {
   return all;
 }
 
+inline std::string key(size_t number) {
+  return "key:" + std::to_string(number);
+}
+
 inline Words operator+(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

@@ -73,8 +73,13 @@ int Process::wait() {
   return *exit_status_;
 }
 
-int Process::stop(int signal) {
-  if (running()) ::kill(pid_, signal);
+void Process::signal(int number) const {
+  checked(::kill(pid_, number), "kill");
+  if (number == SIGSTOP) checked(::waitpid(pid_, nullptr, WUNTRACED), "waitpid");
+}
+
+int Process::stop(int number) {
+  if (running()) signal(number);
   return wait();
 }
 

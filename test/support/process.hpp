@@ -26,7 +26,9 @@ class Process {
   bool running();
   // The exit status, or minus the signal that ended it.
   int wait();
-  int stop(int signal);
+  // With SIGSTOP, returns once the process has stopped.
+  void signal(int number) const;
+  int stop(int number);
   void set_soft_limit(decltype(RLIMIT_NOFILE) resource, rlim_t value) const;
 
   std::string output() const;

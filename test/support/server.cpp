@@ -52,9 +52,9 @@ Server::~Server() {
   }
 }
 
-int Server::stop(int signal) {
+int Server::stop(int number) {
   stopped_ = true;
-  return Process::stop(signal);
+  return Process::stop(number);
 }
 
 std::string refusal(const Words& flags, const Words& environment) {

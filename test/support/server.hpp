@@ -9,6 +9,13 @@
 
 namespace miftah::test {
 
+// The server is built as the tests are, and ASan's shadow memory and quarantine dwarf what it holds itself.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kResidentMemoryIsMeaningful = false;
+#else
+constexpr bool kResidentMemoryIsMeaningful = true;
+#endif
+
 // The program that the environment variable SERVER names.
 std::filesystem::path server_program();
 
@@ -21,11 +28,22 @@ class Server : public Process {
 
   uint16_t port() const { return port_; }
   Client connect() const { return Client(port_); }
-  int stop(int signal);
+  int stop(int number);
 
  private:
   uint16_t port_ = 0;
   bool stopped_ = false;
+};
+
+// The usual fixture: a server and one client.
+struct Connected {
+  explicit Connected(const Words& flags = {"--no-journal"}, const Words& environment = {})
+      : server(flags, environment) {}
+
+  std::string call(const Words& command) { return client.call(command); }
+
+  Server server;
+  Client client = server.connect();
 };
 
 // Runs a server that must refuse to start, checks that it fails with one line, and returns that line.

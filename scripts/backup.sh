@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Copies a journal, even while its server writes and compacts. The copy holds every write acknowledged
+# before the backup began. To restore it, start a server with --dir NEW_DIR.
+# Usage: backup.sh DATA_DIR NEW_DIR
+set -euo pipefail
+shopt -s nullglob
+umask 077
+
+fail() {
+  echo "backup.sh: $*" >&2
+  exit 1
+}
+
+(($# == 2)) || fail "usage: backup.sh DATA_DIR NEW_DIR"
+data=$(realpath -e -- "$1")
+target=$(realpath -m -- "$2")
+[[ ! -e $target ]] || fail "$target exists already"
+
+links='' partial=''
+trap 'rm -rf -- "$links" "$partial"' EXIT
+links=$(mktemp -d "$data/backup-XXXXXX")
+
+# Hard links keep the files from compaction for as long as the copy takes. A listing is not atomic, so the
+# oldest file comes from one listing and the newest from a later one. Compaction unlinks oldest first, and
+# only once a newer start is complete, so if every file between can be linked, they make a whole log.
+link_journal() {
+  local earlier=("$data"/*.journal)
+  local later=("$data"/*.journal)
+  ((${#earlier[@]} && ${#later[@]})) || fail "$data holds no journal"
+  rm -f -- "$links"/*
+  problem=$(cd "$data" &&
+    seq -f '%010.0f.journal' "$(basename "${earlier[0]}" .journal)" "$(basename "${later[-1]}" .journal)" |
+    xargs ln -t "$links" 2>&1)
+}
+
+attempts=0
+until link_journal; do
+  ((++attempts < 20)) || fail "$problem"
+  sleep 0.02
+done
+
+# The copy takes its name only when it is whole and synced. Its last file may end in the middle of a write,
+# which a server trims as it would after a crash.
+partial=$(mktemp -d "$target.partial-XXXXXX")
+cp -r -- "$links/." "$partial"
+find "$partial" -exec sync -- {} +
+mv -T -- "$partial" "$target"
+sync -- "$(dirname "$target")"

@@ -1,0 +1,231 @@
+#include <algorithm>
+#include <csignal>
+#include <set>
+
+#include "test/durability/disk.hpp"
+#include "test/durability/workload.hpp"
+#include "test/support/checks.hpp"
+#include "test/support/shim.hpp"
+
+namespace miftah::test {
+namespace {
+
+using Kind = Event::Kind;
+
+// Runs until a compaction has finished, or if `or_started`, until one is under way.
+void run_to_compaction(Workload& workload, const Server& server, bool or_started = false) {
+  Client observer = server.connect();
+  const size_t finished = observer.info_number("journal_compactions");
+  for (int round = 0; observer.info_number("journal_compactions") == finished; ++round) {
+    REQUIRE(round < 5000);
+    if (or_started && observer.info("journal_compacting") == "1") return;
+    workload.run_round();
+  }
+}
+
+// A server under the shim, whose trace lets a test cut the power at any past moment.
+struct Traced {
+  Traced() { shim.start_tracing(); }
+
+  Words flags(const std::string& fsync) const { return {"--dir", shim.data(), "--fsync", fsync}; }
+
+  // Starts a server on what a power cut leaves of `disk`, and then once more, which must find nothing torn.
+  void check_recovery(const Disk& disk, double luck, const Workload::Progress& promised) {
+    INFO("luck ", luck);
+    const TempDir remains;
+    disk.cut_power(remains.path(), luck, random);
+    Server server({"--dir", remains.path()});
+    workload.check(server, promised);
+    // The ballast was written first, so any later write that is promised implies it.
+    if (promised != Workload::Progress{}) Workload::check_ballast(server);
+    if (random() % 4 != 0) return;
+    server.stop(SIGKILL);
+    const Server again({"--dir", remains.path()});
+    CHECK_FALSE(contains(again.log(), "torn"));
+    workload.check(again, promised);
+  }
+
+  // Cuts after `count` events of each kind given, chosen at random. With --fsync always, or when only the
+  // process dies, all that had been acknowledged by then is promised.
+  void check_cuts(bool always, size_t count, const std::vector<Kind>& kinds) {
+    const std::vector<Event> events = read_trace(shim.trace());
+    std::set<const Event*> cuts;
+    for (const Kind kind : kinds) {
+      std::vector<const Event*> candidates;
+      for (const Event& event : events) {
+        if (event.kind == kind) candidates.push_back(&event);
+      }
+      REQUIRE_FALSE(candidates.empty());
+      std::ranges::sample(candidates, std::inserter(cuts, cuts.end()), static_cast<int>(count), random);
+    }
+
+    Disk disk;
+    Workload::Progress acknowledged{};
+    for (const Event& event : events) {
+      disk.apply(event);
+      if (event.kind == Kind::Send) Workload::note_receipts(event.bytes, acknowledged);
+      if (!cuts.contains(&event)) continue;
+      INFO("cut after event ", &event - events.data(), " of kind ", event.kind, " on ", event.name);
+      const double luck = std::array{0.0, 0.5, 0.9, 0.999, 1.0}.at(cuts_made++ % 5);
+      check_recovery(disk, luck, always || luck == 1 ? acknowledged : Workload::Progress{});
+    }
+    CHECK(acknowledged == workload.acknowledged());
+  }
+
+  // True if a power cut now, with the worst luck, would leave the last value written to "mark" in database 9.
+  bool survives_power_cut(const std::string& mark) {
+    const std::vector<Event> events = read_trace(shim.trace());
+    Disk disk;
+    for (const Event& event : events) disk.apply(event);
+    const TempDir remains;
+    disk.cut_power(remains.path(), 0, random);
+    Connected restarted({"--dir", remains.path()});
+    restarted.call({"SELECT", "9"});
+    if (restarted.call({"GET", "mark"}) != mark) return false;
+    workload.check(restarted.server, workload.acknowledged());
+    return true;
+  }
+
+  static std::string write_mark(const Server& server, const std::string& mark) {
+    Client client = server.connect();
+    client.call({"SELECT", "9"});
+    return client.call({"SET", "mark", mark});
+  }
+
+  Shim shim;
+  Workload workload{2};
+  std::mt19937 random{3};
+  size_t cuts_made = 0;
+};
+
+}  // namespace
+
+TEST_SUITE_BEGIN("crashes");
+
+TEST_CASE("kill -9 at random moments, compactions among them, loses no acknowledged write and splits none") {
+  const TempDir directory;
+  Workload workload(1);
+  std::mt19937 random(1);
+  Workload::write_ballast(Server({"--dir", directory.path()}));
+
+  constexpr int kKills = 20;
+  for (int life = 0; life <= kKills; ++life) {
+    INFO("life ", life);
+    Server server({"--dir", directory.path(), "--fsync", life % 3 == 0 ? "always" : "everysec"});
+    workload.resume(server);
+    Workload::check_ballast(server);
+    if (life == kKills) break;
+
+    if (life % 4 == 2) {
+      run_to_compaction(workload, server, true);
+    } else {
+      for (size_t rounds = random() % 4; rounds > 0; --rounds) workload.run_round();
+    }
+    workload.send_round();
+    std::this_thread::sleep_for(std::chrono::microseconds(random() % (size_t{4} << random() % 10)));
+    REQUIRE(server.stop(SIGKILL) == -SIGKILL);
+    workload.collect_round();
+  }
+  CHECK(journal_files(directory.path()).front().filename() != "0000000001.journal");
+}
+
+TEST_CASE_FIXTURE(Traced,
+                  "a power cut leaves a prefix of the writes, and with --fsync always all acknowledged") {
+  std::string fsync = "always";
+  size_t cuts = 4;
+  SUBCASE("always") {}
+  SUBCASE("everysec") {
+    fsync = "everysec";
+  }
+  SUBCASE("always, where asynchronous syncs are not to be had") {
+    shim.inject(Fault::NoAio);
+    cuts = 1;
+  }
+  {
+    const Server server(flags(fsync), shim.environment());
+    Workload::write_ballast(server);
+    workload.connect(server);
+    run_to_compaction(workload, server);
+    for (int round = 0; round < 5; ++round) workload.run_round();
+    CHECK(server.status("Threads") == 1);
+    REQUIRE(eventually([&] { return !exists(shim.data() / "0000000001.journal"); }));
+  }
+  check_cuts(fsync == "always", cuts, {Kind::Send, Kind::Write, Kind::Create, Kind::SyncDone, Kind::Unlink});
+}
+
+TEST_CASE_FIXTURE(Traced,
+                  "with --fsync everysec a write becomes safe by itself, and at once on a clean stop") {
+  Server server(flags("everysec"), shim.environment());
+  workload.connect(server);
+  for (int round = 0; round < 15; ++round) workload.run_round();
+  REQUIRE(write_mark(server, "idle") == "+OK");
+  CHECK(eventually([&] {
+    std::this_thread::sleep_for(400ms);
+    return survives_power_cut("idle");
+  }));
+
+  REQUIRE(write_mark(server, "stopping") == "+OK");
+  CHECK(server.stop(SIGTERM) == 0);
+  CHECK(survives_power_cut("stopping"));
+}
+
+TEST_CASE_FIXTURE(Traced, "what a server replays after a kill is synced before it is served") {
+  Server killed(flags("everysec"), shim.environment());
+  workload.connect(killed);
+  for (int round = 0; round < 15; ++round) workload.run_round();
+  REQUIRE(write_mark(killed, "cached") == "+OK");
+  killed.stop(SIGKILL);
+
+  const Server successor(flags("everysec"), shim.environment());
+  CHECK(survives_power_cut("cached"));
+}
+
+TEST_CASE_FIXTURE(Traced, "with --fsync always, concurrent clients share each sync") {
+  const Server server(flags("always"), shim.environment());
+  std::vector<Client> clients;
+  while (clients.size() < 50) clients.push_back(server.connect());
+  for (Client& client : clients) REQUIRE(client.ask("PING") == "VALUE PONG");
+
+  const auto syncs = [&] {
+    return std::ranges::count(read_trace(shim.trace()), Kind::SyncBegin, &Event::kind);
+  };
+  const auto before = syncs();
+  server.signal(SIGSTOP);
+  for (Client& client : clients) client.send("INCR counter\n");
+  server.signal(SIGCONT);
+  for (Client& client : clients) REQUIRE(client.read_line() == Starts{"VALUE "});
+  CHECK(syncs() > before);
+  CHECK(syncs() < before + 10);
+}
+
+TEST_CASE_FIXTURE(Traced, "after a failed sync, writes are refused until all has been written afresh") {
+  SUBCASE("asynchronous syncs") {}
+  SUBCASE("syncs in place") {
+    shim.inject(Fault::NoAio);
+  }
+  Connected live(flags("always"), shim.environment());
+  Workload::write_ballast(live.server);
+  workload.connect(live.server);
+  for (int round = 0; round < 3; ++round) workload.run_round();
+
+  shim.inject(Fault::FailedSync);
+  const Workload::Progress before = workload.acknowledged();
+  Client unlucky = live.server.connect();
+  unlucky.send(encode({"SELECT", "9"}));
+  REQUIRE(unlucky.read_reply().text == "+OK");
+  CHECK_THROWS_AS(unlucky.call({"SET", "mark", std::string(10 * kKiB, 'm')}), Disconnected);
+  CHECK(live.client.info("journal_status") == "failed");
+  CHECK(write_mark(live.server, "refused") == Starts{"-MISCONF"});
+  workload.check(live.server, before);
+
+  shim.clear(Fault::FailedSync);
+  REQUIRE(eventually([&] { return live.client.info("journal_status") == "ok"; }));
+  workload.run_round();
+  REQUIRE(write_mark(live.server, "recovered") == "+OK");
+  CHECK(survives_power_cut("recovered"));
+  check_cuts(true, 2, {Kind::SyncFailed, Kind::Create, Kind::Send});
+}
+
+TEST_SUITE_END();
+
+}  // namespace miftah::test

@@ -1,0 +1,217 @@
+// Preloaded into the server, this traces what it asks of the disk and tells its clients, and injects faults.
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <libaio.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "test/durability/shim/trace.hpp"
+
+// The function that this library's function of the same name hides.
+#define REAL(function) (reinterpret_cast<decltype(&::function)>(::dlsym(RTLD_NEXT, #function)))
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace miftah::test;
+using Kind = EventHeader::Kind;
+using Name = std::optional<std::string>;
+
+std::string shared(std::string_view entry) {
+  const char* root = std::getenv(kShimVariable);
+  return std::string(root == nullptr ? "/nonexistent" : root).append(entry);
+}
+
+bool in_force(Fault fault) {
+  return ::access(shared(fault_file(fault)).c_str(), F_OK) == 0;
+}
+
+int fail(int error) {
+  errno = error;
+  return -1;
+}
+
+void record(Kind kind, const Name& name, uint64_t number = 0, std::string_view bytes = {}) {
+  static const int trace = REAL(open)(shared(kShimTrace).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (trace < 0 || !name) return;
+  const EventHeader header{kind, number, name->size(), bytes.size()};
+  std::string event(reinterpret_cast<const char*>(&header), sizeof header);
+  event.append(*name).append(bytes);
+  if (::write(trace, event.data(), event.size()) != std::ssize(event)) std::abort();
+}
+
+fs::path path_of(int fd) {
+  std::error_code closed;
+  return fs::read_symlink(fd == AT_FDCWD ? "/proc/self/cwd" : "/proc/self/fd/" + std::to_string(fd), closed);
+}
+
+// Nothing for a path that is neither the data directory nor directly in it.
+Name name_of(const fs::path& path) {
+  if (path == shared(kShimData)) return "";
+  if (path.parent_path() == shared(kShimData)) return path.filename();
+  return std::nullopt;
+}
+
+Name name_of(int fd) {
+  return name_of(path_of(fd));
+}
+
+Name name_of(int directory, const char* path) {
+  return name_of(path_of(directory) / path);
+}
+
+std::string redirected(std::string_view path) {
+  constexpr std::string_view kCgroup = "/sys/fs/cgroup";
+  if (!path.starts_with(kCgroup) || ::access(shared(kShimCgroup).c_str(), F_OK) != 0)
+    return std::string(path);
+  return shared(kShimCgroup).append(path.substr(kCgroup.size()));
+}
+
+std::string gather(const iovec* pieces, size_t count) {
+  std::string bytes;
+  for (const iovec& piece : std::span(pieces, count)) {
+    bytes.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
+  }
+  return bytes;
+}
+
+int open_file(int directory, const char* path, int flags, va_list rest) {
+  const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
+  const Name name = name_of(directory, path);
+  if (name && name->ends_with(".journal") && in_force(Fault::StopOnOpen)) ::kill(::getpid(), SIGTERM);
+  const bool creates = name && (flags & O_CREAT) != 0 && ::faccessat(directory, path, F_OK, 0) != 0;
+  if (creates && in_force(Fault::DiskFull)) return fail(ENOSPC);
+  const int fd = REAL(openat)(directory, redirected(path).c_str(), flags, mode);
+  if (fd >= 0 && (creates || (flags & O_TRUNC) != 0)) record(creates ? Kind::Create : Kind::Truncate, name);
+  return fd;
+}
+
+// True if the sync is to count as done.
+bool finish_sync(uint64_t id, bool succeeded) {
+  const bool done = succeeded && !in_force(Fault::FailedSync);
+  record(done ? Kind::SyncDone : Kind::SyncFailed, "", id);
+  return done;
+}
+
+int sync_in_place(int fd, int (*sync)(int)) {
+  record(Kind::SyncBegin, name_of(fd));
+  return finish_sync(0, sync(fd) == 0) ? 0 : fail(EIO);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
+extern "C" {
+
+int open(const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int fd = open_file(AT_FDCWD, path, flags, rest);
+  va_end(rest);
+  return fd;
+}
+
+int openat(int directory, const char* path, int flags, ...) {
+  va_list rest;
+  va_start(rest, flags);
+  const int fd = open_file(directory, path, flags, rest);
+  va_end(rest);
+  return fd;
+}
+
+// This is how std::ifstream opens a file.
+FILE* fopen64(const char* path, const char* mode) {
+  return REAL(fopen64)(redirected(path).c_str(), mode);
+}
+
+ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
+  const Name name = name_of(fd);
+  if (name && in_force(Fault::DiskFull) && (size /= 2) == 0) return fail(ENOSPC);
+  const ssize_t written = REAL(pwrite)(fd, bytes, size, offset);
+  if (written > 0)
+    record(Kind::Write, name, offset, std::string_view(static_cast<const char*>(bytes), written));
+  return written;
+}
+
+ssize_t pwritev(int fd, const iovec* pieces, int count, off_t offset) {
+  const std::string bytes = gather(pieces, count);
+  return pwrite(fd, bytes.data(), bytes.size(), offset);
+}
+
+int ftruncate(int fd, off_t size) noexcept {
+  const int result = REAL(ftruncate)(fd, size);
+  if (result == 0) record(Kind::Truncate, name_of(fd), size);
+  return result;
+}
+
+int unlinkat(int directory, const char* path, int flags) noexcept {
+  const int result = REAL(unlinkat)(directory, path, flags);
+  if (result == 0) record(Kind::Unlink, name_of(directory, path));
+  return result;
+}
+
+int renameat(int from_directory, const char* from, int to_directory, const char* to) noexcept {
+  const int result = REAL(renameat)(from_directory, from, to_directory, to);
+  if (result == 0) record(Kind::Rename, name_of(from_directory, from), 0, to);
+  return result;
+}
+
+int fsync(int fd) {
+  return sync_in_place(fd, REAL(fsync));
+}
+
+int fdatasync(int fd) {
+  return sync_in_place(fd, REAL(fdatasync));
+}
+
+int io_setup(int capacity, io_context_t* context) {
+  return in_force(Fault::NoAio) ? -ENOSYS : REAL(io_setup)(capacity, context);
+}
+
+int io_submit(io_context_t context, long count, iocb** requests) {
+  const int accepted = REAL(io_submit)(context, count, requests);
+  for (int i = 0; i < accepted; ++i) {
+    record(Kind::SyncBegin, name_of(requests[i]->aio_fildes), reinterpret_cast<uintptr_t>(requests[i]));
+  }
+  return accepted;
+}
+
+int io_getevents(io_context_t context, long least, long most, io_event* events, timespec* timeout) {
+  const int finished = REAL(io_getevents)(context, least, most, events, timeout);
+  for (int i = 0; i < finished; ++i) {
+    if (!finish_sync(reinterpret_cast<uintptr_t>(events[i].obj), events[i].res == 0)) events[i].res = -EIO;
+  }
+  return finished;
+}
+
+int socket(int family, int type, int protocol) noexcept {
+  if (family == AF_INET6 && in_force(Fault::NoIpv6)) return fail(EAFNOSUPPORT);
+  return REAL(socket)(family, type, protocol);
+}
+
+ssize_t send(int fd, const void* bytes, size_t size, int flags) {
+  const ssize_t sent = REAL(send)(fd, bytes, size, flags);
+  if (sent > 0) record(Kind::Send, "", 0, std::string_view(static_cast<const char*>(bytes), sent));
+  return sent;
+}
+
+ssize_t sendmsg(int fd, const msghdr* message, int flags) {
+  const std::string bytes = gather(message->msg_iov, message->msg_iovlen);
+  return send(fd, bytes.data(), bytes.size(), flags);
+}
+
+}  // extern "C"
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

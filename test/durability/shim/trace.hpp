@@ -1,0 +1,52 @@
+#pragma once
+
+// What the shim, inside the server, shares with the tests. They meet in one directory.
+
+#include <cstdint>
+#include <string>
+
+namespace miftah::test {
+
+constexpr const char* kShimVariable = "DISK_SHIM";
+
+// Calls on this subdirectory and the files in it are traced, and can be made to fail.
+constexpr const char* kShimData = "/data";
+// Events are appended here, if the file exists when the server starts.
+constexpr const char* kShimTrace = "/trace";
+// Stands in for /sys/fs/cgroup, if it exists.
+constexpr const char* kShimCgroup = "/cgroup";
+
+// A fault is in force while its file exists.
+enum class Fault {
+  DiskFull,    // a write stores half of its bytes and fails, and no file can be created
+  FailedSync,  // every sync reports EIO
+  NoAio,       // io_setup fails
+  NoIpv6,      // no IPv6 socket can be made
+  StopOnOpen,  // SIGTERM arrives as a journal file is opened
+};
+
+inline std::string fault_file(Fault fault) {
+  return "/fault-" + std::to_string(static_cast<int>(fault));
+}
+
+// In the trace, each is followed by its name and its bytes. The directory's own name is empty.
+struct EventHeader {
+  enum class Kind : uint64_t {
+    Create,
+    Write,     // `number` is the offset
+    Truncate,  // `number` is the new size
+    Unlink,
+    Rename,     // the bytes are the new name
+    SyncBegin,  // `number` pairs it with its outcome
+    SyncDone,
+    SyncFailed,
+    Send,  // the bytes went to a client
+  };
+
+  Kind kind;
+  uint64_t number;
+  uint64_t name_size;
+  uint64_t bytes_size;
+};
+
+}  // namespace miftah::test

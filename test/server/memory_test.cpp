@@ -1,0 +1,185 @@
+#include <random>
+
+#include "test/support/checks.hpp"
+#include "test/support/server.hpp"
+
+namespace miftah::test {
+namespace {
+
+constexpr size_t kLimit = 48 * kMiB;
+
+// A server with a small limit, which its resident memory must respect throughout the test.
+struct Limited : Connected {
+  explicit Limited(const Words& flags = {"--no-journal"})
+      : Connected(flags + Words{"--maxmemory", std::to_string(kLimit)}) {}
+  ~Limited() {
+    if (kResidentMemoryIsMeaningful) CHECK(server.peak_resident_bytes() <= kLimit * 105 / 100);
+  }
+
+  // Writes new keys, `bytes` of values in all. Returns the bytes that were accepted.
+  size_t write(size_t bytes, size_t value_size) {
+    const std::string value(value_size, 'v');
+    const auto set = [&](size_t) { return Words{"SET", key(next_key++), value}; };
+    return client.count_replies(bytes / value_size, "+OK", set) * value_size;
+  }
+
+  void fill(size_t value_size) {
+    while (write(std::max(value_size, 256 * kKiB), value_size) > 0) REQUIRE(next_key < 5'000'000);
+  }
+
+  size_t next_key = 0;
+};
+
+struct Evicting : Limited {
+  Evicting() : Limited({"--no-journal", "--evict"}) {}
+};
+
+}  // namespace
+
+TEST_SUITE_BEGIN("memory");
+
+TEST_CASE_FIXTURE(Limited, "a full store refuses writes, keeps every key, and still reads and deletes") {
+  const std::string large(8 * kMiB, 'L');
+  REQUIRE(call({"MSET", "large", large, "small", "1"}) == "+OK");
+  fill(1000);
+  const int64_t keys = client.number({"DBSIZE"});
+  CHECK(keys * 1000 + large.size() > kLimit * 6 / 10);
+
+  const std::string value(512 * kKiB, 'x');
+  for (const Words& command : std::vector<Words>{{"SET", "new", value},
+                                                 {"SET", "small", value, "EX", "1000"},
+                                                 {"GETSET", "small", value},
+                                                 {"MSET", "small", "2", "new", value},
+                                                 {"APPEND", "small", value},
+                                                 {"SETRANGE", "small", "10000000", "x"}}) {
+    CHECK(call(command) == Starts{"-OOM"});
+  }
+  CHECK(call({"EVAL", "return redis.call('SET', 'new', ARGV[1])", "0", value}) == Has{"OOM"});
+  CHECK(server.connect().ask("SET new " + value) == Starts{"ERROR "});
+  CHECK(client.number({"DBSIZE"}) == keys);
+  CHECK(call({"GET", "small"}) == "1");
+  CHECK(call({"TTL", "small"}) == ":-1");
+  CHECK(client.info("evicted_keys") == "0");
+
+  CHECK((call({"GET", "large"}) == large));
+  CHECK(call({"DEL", "large"}) == ":1");
+  CHECK(call({"SET", "new", value}) == "+OK");
+}
+
+TEST_CASE_FIXTURE(Limited, "space freed by small values serves large ones, and the other way round") {
+  for (const size_t size : {size_t{60}, 300 * kKiB, size_t{2000}, 20 * kKiB, size_t{200}}) {
+    INFO(size);
+    const size_t first = next_key;
+    fill(size);
+    const size_t stored = client.number({"DBSIZE"}) * (size + key(next_key).size());
+    CHECK(stored > kLimit / 2);
+    // One key in a hundred stays, so that no page is freed merely by emptying.
+    client.count_replies(next_key - first, ":", [&](size_t i) {
+      return Words{i % 100 == 0 ? "EXISTS" : "DEL", key(first + i)};
+    });
+    CHECK(write(kLimit / 2, 64 * kKiB) == kLimit / 2);
+    REQUIRE(call({"FLUSHALL"}) == "+OK");
+    REQUIRE(eventually([&] { return client.info_number("used_memory") < kLimit / 4; }));
+  }
+}
+
+TEST_CASE_FIXTURE(Evicting, "with --evict no write is refused, whatever the sizes and their order") {
+  for (const size_t size : {size_t{100}, kMiB, size_t{700}, 40 * kKiB, 4 * kMiB, size_t{5000}}) {
+    INFO(size);
+    CHECK(write(kLimit, size) == kLimit / size * size);
+    CHECK(client.number({"STRLEN", key(next_key - 1)}) == size);
+  }
+  CHECK(client.info_number("evicted_keys") + client.number({"DBSIZE"}) == next_key);
+}
+
+TEST_CASE_FIXTURE(Evicting, "a full cache takes a value of a quarter of its limit, and sends it back") {
+  write(kLimit, 1000);
+  const std::string value(kLimit / 4, 'L');
+  REQUIRE(call({"SET", "large", value}) == "+OK");
+  write(kLimit / 4, 1000);
+  REQUIRE(call({"SET", "large", value}) == "+OK");
+  CHECK((call({"GET", "large"}) == value));
+}
+
+TEST_CASE_FIXTURE(Evicting, "a write that can never fit is refused, and evicts nothing") {
+  write(kLimit / 2, 1000);
+  CHECK(call({"SETRANGE", "huge", std::to_string(kLimit), "x"}) == Starts{"-OOM"});
+  CHECK(client.info("evicted_keys") == "0");
+}
+
+TEST_CASE_FIXTURE(Evicting, "eviction keeps pace with the bytes written, even when the table must grow") {
+  write(kLimit, 1000);
+  // Small keys now displace large ones, so the table keeps growing while memory is full.
+  size_t evicted = client.info_number("evicted_keys");
+  for (int round = 0; round < 60; ++round) {
+    REQUIRE(write(50'000, 10) == 50'000);
+    const size_t before = std::exchange(evicted, client.info_number("evicted_keys"));
+    REQUIRE(evicted - before < 5000);
+  }
+  CHECK(client.number({"DBSIZE"}) > 150'000);
+}
+
+TEST_CASE_FIXTURE(Evicting, "keys in use outlive a stream of cold ones") {
+  constexpr size_t kHot = 1000;
+  write(kHot * 1000, 1000);
+  size_t hits = 0;
+  for (int round = 0; round < 40; ++round) {
+    hits = client.count_replies(kHot, "v", [](size_t i) { return Words{"GET", key(i)}; });
+    write(kLimit / 16, 1000);
+  }
+  CHECK(client.info_number("evicted_keys") > 50'000);
+  CHECK(hits > kHot * 95 / 100);
+}
+
+TEST_CASE_FIXTURE(Evicting, "a busy database evicts from an idle one") {
+  write(kLimit, 1000);
+  REQUIRE(call({"SELECT", "1"}) == "+OK");
+  write(3 * kLimit, 4000);
+  CHECK(client.number({"DBSIZE"}) * 4000 > kLimit / 2);
+}
+
+TEST_CASE("the limit holds with the journal on, while values change size") {
+  Limited limited({"--evict"});
+  std::mt19937 random(1);
+  const auto set = [&](size_t) {
+    const size_t size = random() % (size_t{16} << random() % 12);
+    return Words{"SET", key(random() % 30'000), std::string(size, 'v')};
+  };
+  CHECK(limited.client.count_replies(60'000, "+OK", set) == 60'000);
+  CHECK(limited.client.info_number("evicted_keys") > 0);
+}
+
+TEST_CASE_FIXTURE(Connected,
+                  "memory goes back to the kernel when nine keys in ten are deleted, or all flushed") {
+  constexpr size_t kKeys = 200'000;
+  const auto used = [&] {
+    return kResidentMemoryIsMeaningful ? server.resident_bytes() : client.info_number("used_memory");
+  };
+  const size_t empty = used();
+  client.count_replies(kKeys, "+OK", [](size_t i) { return Words{"SET", key(i), std::string(500, 'v')}; });
+  const size_t data = used() - empty;
+
+  SUBCASE("deleted") {
+    client.count_replies(kKeys, ":", [](size_t i) { return Words{i % 10 == 0 ? "EXISTS" : "DEL", key(i)}; });
+  }
+  SUBCASE("flushed") {
+    REQUIRE(call({"FLUSHALL"}) == "+OK");
+  }
+  CHECK(eventually([&] { return used() < empty + data / 4; }));
+}
+
+TEST_CASE_FIXTURE(Connected, "due keys are reclaimed untouched, be they few among many or all at once") {
+  constexpr size_t kKeys = 200'000;
+  client.count_replies(kKeys, "+OK", [](size_t i) { return Words{"SET", key(i), "v", "EX", "100000"}; });
+  client.count_replies(200, "+OK", [](size_t i) { return Words{"SET", "due:" + key(i), "v", "PX", "50"}; });
+  CHECK(eventually([&] { return client.info("expired_keys") == "200"; }));
+  CHECK(client.number({"DBSIZE"}) == kKeys);
+
+  client.count_replies(kKeys, ":1", [](size_t i) { return Words{"PEXPIRE", key(i), "200"}; });
+  CHECK(eventually([&] { return client.info_number("expired_keys") == kKeys + 200; }));
+  CHECK(client.number({"DBSIZE"}) == 0);
+}
+
+TEST_SUITE_END();
+
+}  // namespace miftah::test
