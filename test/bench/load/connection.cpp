@@ -1,0 +1,113 @@
+#include "test/bench/load/connection.hpp"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "test/bench/checked.hpp"
+
+namespace miftah::test {
+namespace {
+
+template <typename Address>
+int connect_to(int family, const Address& address) {
+  const int fd = checked(socket(family, SOCK_STREAM, 0), "socket");
+  checked(connect(fd, reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect");
+  return fd;
+}
+
+std::string excerpt(std::string_view bytes, size_t around) {
+  std::string text(bytes.substr(around - std::min<size_t>(around, 20), 100));
+  std::ranges::replace_if(
+      text, [](char byte) { return byte < ' '; }, ' ');
+  return '"' + text + '"';
+}
+
+void check_reply(std::string_view got, std::string_view expected) {
+  if (expected.starts_with(got)) return;
+  for (size_t i = 0; i < got.size(); ++i) {
+    if (expected[i] == kAnyDigit ? got[i] >= '0' && got[i] <= '9' : got[i] == expected[i]) continue;
+    throw std::runtime_error("expected " + excerpt(expected, i) + " but got " + excerpt(got, i));
+  }
+}
+
+}  // namespace
+
+Connection::Connection(const Options& options, int poller, size_t batches, Workload& workload, Waits& waits)
+    : options_(options), poller_(poller), workload_(workload), waits_(waits), flights_(batches) {
+  open();
+}
+
+// A reset, because thousands of sockets left in TIME_WAIT would slow the next run's connects.
+Connection::~Connection() {
+  const linger reset{.l_onoff = 1, .l_linger = 0};
+  setsockopt(fd_, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  close(fd_);
+}
+
+void Connection::open() {
+  if (options_.socket.empty()) {
+    fd_ = connect_to(AF_INET, sockaddr_in{AF_INET, htons(options_.port), {htonl(INADDR_LOOPBACK)}});
+    const int on = 1;
+    checked(setsockopt(fd_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");
+  } else {
+    sockaddr_un address{AF_UNIX};
+    options_.socket.copy(address.sun_path, sizeof address.sun_path - 1);
+    fd_ = connect_to(AF_UNIX, address);
+  }
+  watch(EPOLL_CTL_ADD);
+}
+
+void Connection::reconnect() {
+  close(fd_);
+  open();
+}
+
+void Connection::watch(int operation) {
+  epoll_event event{blocked_ ? EPOLLIN | EPOLLOUT : uint32_t{EPOLLIN}, {.ptr = this}};
+  checked(epoll_ctl(poller_, operation, fd_, &event), "epoll_ctl");
+}
+
+void Connection::send_more() {
+  for (;; ++sent_) {
+    if (sent_ == made_) {
+      if (made_ - answered_ == flights_.size() || !workload_.fill(flight(made_).batch)) break;
+      flight(made_++).started = Clock::now();
+    }
+    std::string_view& unsent = flight(sent_).batch.requests;
+    const ssize_t taken = send(fd_, unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (taken >= 0 || errno != EAGAIN) unsent.remove_prefix(checked(taken, "send"));
+    if (!unsent.empty()) break;
+  }
+  if (blocked_ != (sent_ < made_)) {
+    blocked_ = !blocked_;
+    watch(EPOLL_CTL_MOD);
+  }
+}
+
+void Connection::receive(std::span<char> buffer) {
+  const ssize_t size = recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (size < 0 && errno == EAGAIN) return;
+  if (checked(size, "recv") == 0) throw std::runtime_error("the server closed a connection");
+  for (std::string_view got(buffer.data(), size); !got.empty();) {
+    if (idle()) throw std::runtime_error("a reply to no request: " + excerpt(got, 0));
+    Flight& oldest = flight(answered_);
+    std::string_view& expected = oldest.batch.replies;
+    const std::string_view part = got.substr(0, expected.size());
+    check_reply(part, expected);
+    got.remove_prefix(part.size());
+    expected.remove_prefix(part.size());
+    if (expected.empty()) {
+      waits_.push_back(Clock::now() - oldest.started);
+      ++answered_;
+    }
+  }
+}
+
+}  // namespace miftah::test

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "test/bench/load/encoder.hpp"
+#include "test/bench/load/options.hpp"
+
+namespace miftah::test {
+
+// Requests sent together. The views point into `storage`, which is allocated once.
+struct Batch {
+  std::string_view requests;
+  std::string_view replies;
+  std::vector<char> storage;
+};
+
+// Chooses keys and values, and turns them into batches.
+class Workload {
+ public:
+  // Throws if the dialect cannot express the work.
+  explicit Workload(const Requests& requests);
+
+  // Lets `count` more requests be made, in place of any that were left.
+  void allow(uint64_t count) { allowed_ = count; }
+  uint64_t made() const { return made_; }
+
+  // False when no more requests are allowed.
+  bool fill(Batch& batch);
+
+ private:
+  void add_request(Encoder& encoder);
+  uint64_t random();
+  uint32_t shuffled(uint64_t position, uint64_t seed) const;
+  Key next_key();
+  Value sized(Key key, uint64_t entropy) const;
+  Value next_value();
+  std::span<const Value> next_group();
+
+  Requests requests_;
+  std::string filler_;
+  std::string expiry_;
+  std::vector<Value> group_;  // the keys of one MGET or MSET
+  double log_keys_;
+  uint64_t random_state_;
+  uint64_t drawn_ = 0;
+  uint64_t allowed_ = 0;
+  uint64_t made_ = 0;
+};
+
+}  // namespace miftah::test

@@ -1,0 +1,133 @@
+"""Rows that time a bystander's longest wait, and how soon due keys go, beside Valkey."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from client import Client, encode, expect
+from harness import Bench, Row
+from journal_rows import journalled, writes_per_compaction
+from results import Result, Sample, at_most, column, number, quicker
+from servers import Server, Setup
+
+WRITERS = {"connections": 4, "depth": 64, "bystander": True}  # few, so that a wait is a pause and not a queue
+RECLAIM_TIMEOUT = 3
+
+
+def beside_valkey(keys: int) -> Setup:
+    return Setup(keys, peers=("valkey",))
+
+
+def own_steps(name: str, miftah: Server) -> Result:
+    info = miftah.info()
+    turn, step = (int(info[field]) / 1e3 for field in ("longest_turn_usec", "longest_task_step_usec"))
+    result = at_most(f"{name}-step", "The server's longest step of its own since it started", "ms of CPU",
+                     {"miftah": max(turn, step)}, 2)
+    result.notes.append(f"turn {number(turn)} ms, task {number(step)} ms")
+    return result
+
+
+def pauses(name: str, during: str, samples: Mapping[str, Sample], miftah: Server) -> Iterator[Result]:
+    waits = column(samples, "bystander_seconds", 1e3)
+    yield quicker(name, f"A bystander's longest wait during {during}", "ms", waits, 2)
+    yield own_steps(name, miftah)
+
+
+def watch(client: Client, done: Callable[[int, float], bool], timeout: float) -> Sample:
+    """Asks DBSIZE again and again, until `done` accepts the answer and the seconds gone by."""
+    start, longest = time.monotonic(), 0.0
+    while (asked := time.monotonic()) - start < timeout:
+        keys = int(client.call("DBSIZE"))
+        answered = time.monotonic()
+        longest = max(longest, answered - asked)
+        if done(keys, answered - start):
+            return {"bystander_seconds": longest, "seconds": answered - start}
+        time.sleep(0.0002)
+    return {"bystander_seconds": longest, "seconds": math.inf}
+
+
+def flush(server: Server, seconds: float) -> Sample:
+    with Client(server.address) as flusher, Client(server.address) as bystander:
+        bystander.call("PING")
+        flusher.send([encode("FLUSHALL")])
+        sample = watch(bystander, lambda keys, elapsed: keys == 0 and elapsed > seconds, 60)
+        expect(flusher.reply(), b"OK", "FLUSHALL")
+    server.settle()
+    return sample
+
+
+def flushing(setup: Setup) -> Row:
+    def trial(bench: Bench, server: Server) -> Sample:
+        bench.fill(server)
+        return flush(server, setup.keys / 3e6)
+
+    def measure(bench: Bench) -> Iterator[Result]:
+        fleet = bench.empty_fleet(setup)
+        samples = bench.compare(fleet, partial(trial, bench))
+        yield from pauses("pause-flushall", f"FLUSHALL of {number(setup.keys)} keys", samples, fleet[0])
+
+    return Row("pause-flushall", measure)
+
+
+def expiring(name: str, setup: Setup, due: int, judge_pauses: bool) -> Row:
+    def trial(bench: Bench, server: Server) -> Sample:
+        extra = {"first": setup.keys, "keys": due}
+        # Writing the keys once shows how far off a deadline has to be for the second writing to beat it.
+        deadline = time.time() + 0.1 + 1.5 * bench.fill(server, extra)["seconds"]
+        bench.fill(server, {**extra, "deadline": int(deadline * 1e3)})
+        with Client(server.address) as client:
+            client.call("PING")
+            time.sleep(max(0, deadline - time.time() - 0.002))
+            late = time.time() - deadline
+            sample = watch(client, lambda keys, _: keys == setup.keys, RECLAIM_TIMEOUT)
+        bench.load(server, {**extra, "work": "miss", "order": "once", "count": due, "depth": 256})
+        return sample | {"seconds": max(0, sample["seconds"] + late)}
+
+    def measure(bench: Bench) -> Iterator[Result]:
+        fleet = bench.fleet(setup)
+        samples = bench.compare(fleet, partial(trial, bench))
+        work = f"{number(due)} keys due at once among {number(setup.keys)} long-lived ones"
+        yield at_most(name, f"Reclaiming {work}, watched for {RECLAIM_TIMEOUT} s", "seconds",
+                      column(samples, "seconds"), 2)
+        if judge_pauses:
+            yield from pauses(f"{name}-pause", f"the expiry of {work}", samples, fleet[0])
+
+    return Row(name, measure)
+
+
+def compacting(setup: Setup) -> Row:
+    def trial(bench: Bench, server: Server) -> Sample:
+        sample = bench.load(server, {"work": "set", "count": writes_per_compaction(setup), **WRITERS})
+        server.settle()
+        return sample
+
+    def measure(bench: Bench) -> Iterator[Result]:
+        fleet = [server for server in bench.fleet(setup) if server.name != "redis"]
+        samples = bench.compare(fleet, partial(trial, bench))
+        during = f"writes that force a compaction of {number(setup.keys)} keys"
+        yield from pauses("pause-compaction", during, samples, fleet[0])
+
+    return Row("pause-compaction", measure)
+
+
+def streaming(setup: Setup) -> Row:
+    def measure(bench: Bench) -> Iterator[Result]:
+        flags = {"work": "mix", "connections": 1, "depth": 1024, "batches": 32, "bystander": True}
+        samples = bench.compare(bench.fleet(setup), partial(bench.load, flags=flags))
+        work = "A bystander's longest wait beside a client with 32,768 in flight"
+        yield at_most("pause-streaming", work, "ms", column(samples, "bystander_seconds", 1e3), 2)
+
+    return Row("pause-streaming", measure)
+
+
+def rows(keys: int) -> list[Row]:
+    long_lived = replace(beside_valkey(keys // 3), ttl=3600)
+    return [
+        compacting(journalled(keys)),
+        streaming(beside_valkey(keys // 3)),
+        expiring("expiry-few", long_lived, long_lived.keys // 1000, judge_pauses=False),
+        expiring("expiry-mass", long_lived, long_lived.keys, judge_pauses=True),
+        flushing(beside_valkey(keys)),
+    ]

@@ -1,0 +1,174 @@
+"""Starts miftah, its peers and the floor server, and reads what they use."""
+
+import functools
+import os
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from client import Address, BenchError, Client, Word, connect, expect
+
+PEERS = ("valkey", "redis", "memcached")
+CONDA_PACKAGES = {"valkey": "valkey-server=9.1", "redis": "redis-server=8.8"}
+SOFT_DESCRIPTORS = 1024
+MOST_CLIENTS = min(19_500, resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 100)
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How servers are configured and what they hold. Rows with equal set-ups share servers."""
+
+    keys: int
+    size: int = 32
+    max_size: int = 0
+    counters: bool = False
+    ttl: int = 0
+    fsync: str = ""  # no journal when empty
+    evict_mib: int = 0
+    unix: bool = False
+    peers: tuple[str, ...] = PEERS  # those that can do the work
+
+
+@functools.cache
+def find_program(peer: str, role: str = "server") -> str:
+    name = peer if peer == "memcached" else f"{peer}-{role}"
+    # A redis-server on PATH is often years old, or Valkey under another name.
+    if peer != "redis" and (path := shutil.which(name)):
+        return path
+    if peer in CONDA_PACKAGES:
+        script = Path(__file__).resolve().parents[2] / "scripts/conda-env.sh"
+        made = subprocess.run([str(script), peer, CONDA_PACKAGES[peer]], stdout=subprocess.PIPE, text=True)
+        if made.returncode == 0:
+            return f"{made.stdout.strip()}/{name}"
+    raise BenchError(f"{name} is not installed; install it, or leave it out with --peers")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Server:
+    """One process, pinned with all its threads and children to one core."""
+
+    def __init__(self, name: str, program: str, setup: Setup, core: int, scratch: Path) -> None:
+        self.name, self.setup = name, setup
+        self.dialect = {"memcached": "memcached", "floor": "echo"}.get(name, "resp")
+        self._program, self._core = os.path.abspath(program), core
+        self._directory = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=scratch))
+        self._port = free_port()
+        self.address: Address = os.path.relpath(self._directory / "socket") if setup.unix else self._port
+        self._spawn()
+        self.empty_resident = 0
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def _flags(self) -> list[str]:
+        setup, port = self.setup, str(self._port)
+        if self.name == "floor":
+            return [port]
+        if self.name == "memcached":
+            flags = f"-t 1 -u root -c {MOST_CLIENTS} -m {setup.evict_mib or 8192} -I {setup.size // MIB + 1}m"
+            return (flags + (" -s socket" if setup.unix else f" -l 127.0.0.1 -p {port}")).split()
+        flags = f"--port {port} --bind 127.0.0.1" + (" --unixsocket socket" if setup.unix else "")
+        if setup.evict_mib:
+            flags += f" --maxmemory {setup.evict_mib}mb"
+            flags += " --evict" if self.name == "miftah" else " --maxmemory-policy allkeys-lru"
+        if self.name == "miftah":
+            return (flags + (f" --fsync {setup.fsync}" if setup.fsync else " --no-journal")).split()
+        if setup.fsync:
+            flags += f" --appendonly yes --appendfsync {setup.fsync}"
+        return [*flags.split(), "--maxclients", str(MOST_CLIENTS), "--save", ""]
+
+    def _confine(self) -> None:
+        os.setpgid(0, 0)
+        os.sched_setaffinity(0, {self._core})
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(SOFT_DESCRIPTORS, hard), hard))
+
+    def _spawn(self) -> None:
+        with open(self._directory / "log", "ab") as log:
+            self._process = subprocess.Popen([self._program, *self._flags()], cwd=self._directory,
+                                             stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                                             preexec_fn=self._confine)
+
+    def await_ready(self) -> None:
+        give_up = time.monotonic() + 120
+        while self._process.poll() is None and time.monotonic() < give_up:
+            try:
+                if self.dialect == "resp":
+                    self.call("DBSIZE")
+                else:
+                    connect(self.address).close()
+                return
+            except (OSError, BenchError):  # not listening yet, or still loading
+                time.sleep(0.005)
+        raise BenchError(f"{self.name} did not start: {(self._directory / 'log').read_text()[-500:]}")
+
+    def restart(self) -> float:
+        """Stops cleanly, and returns the seconds from the new start to the first answer."""
+        self._process.terminate()
+        expect(self._process.wait(60), 0, f"{self.name}'s exit status")
+        start = time.monotonic()
+        self._spawn()
+        self.await_ready()
+        return time.monotonic() - start
+
+    def close(self) -> None:
+        if self._process.poll() is None:
+            os.killpg(self.pid, signal.SIGKILL)
+            self._process.wait()
+        shutil.rmtree(self._directory, ignore_errors=True)
+
+    def call(self, *words: Word) -> bytes:
+        with Client(self.address) as client:
+            return client.call(*words)
+
+    def info(self) -> dict[str, str]:
+        lines = self.call("INFO").decode().splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
+    def compactions(self) -> int:
+        return int(self.info()["journal_compactions" if self.name == "miftah" else "aof_rewrites"])
+
+    def _compacting(self) -> bool:
+        fields = ("journal_compacting", "aof_rewrite_in_progress", "aof_rewrite_scheduled")
+        return bool(self.setup.fsync) and "1" in map(self.info().get, fields)
+
+    def settle(self) -> None:
+        """Waits for background work to end, so that it is not charged to the next server's round."""
+        # Valkey and Redis start such work from a timer of 100 ms.
+        interval = 0.02 if self.name in ("miftah", "floor") else 0.11
+        start = time.monotonic()
+        while time.monotonic() - start < 120:
+            before = self.cpu_seconds()
+            time.sleep(interval)
+            busy = self.cpu_seconds() - before > interval / 10 and time.monotonic() - start < 3
+            if not busy and not self._compacting():
+                return
+        raise BenchError(f"{self.name} is still compacting after two minutes")
+
+    def cpu_seconds(self) -> float:
+        """Of all threads, to the nanosecond, and of children that have ended, to the clock tick."""
+        process_clock = (~self.pid << 3) | 2  # as clock_getcpuclockid makes it
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        children = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+        return time.clock_gettime(process_clock) + children
+
+    def resident(self) -> int:
+        # statm can lag by many pages; this walks the page tables.
+        return int(Path(f"/proc/{self.pid}/smaps_rollup").read_text().split("Rss:")[1].split()[0]) * 1024
+
+    def overhead(self, keys: int) -> float:
+        """Resident bytes per key beyond the empty server, the 16-byte key and the value."""
+        return (self.resident() - self.empty_resident) / keys - 16 - self.setup.size

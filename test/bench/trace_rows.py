@@ -1,0 +1,93 @@
+"""Replays an access trace against --evict, beside exact LRU holding as many keys."""
+
+import lzma
+import struct
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from client import Client, encode, expect
+from harness import Bench, Row
+from results import Result, number
+from servers import MIB, Server, Setup
+
+WINDOW = 32
+PROBE_SIZE = 4096
+
+
+def read_trace(path: Path) -> Sequence[int]:
+    data = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    return struct.unpack_from(f">{len(data) // 4}I", data)
+
+
+def lru_misses(trace: Sequence[int], capacity: int) -> int:
+    cache: OrderedDict[int, None] = OrderedDict()
+    misses = 0
+    for key in trace:
+        if key in cache:
+            cache.move_to_end(key)
+            continue
+        misses += 1
+        cache[key] = None
+        if len(cache) > capacity:
+            cache.popitem(last=False)
+    return misses
+
+
+def windows(trace: Sequence[int]) -> Iterator[list[int]]:
+    """Runs of distinct keys, which can be read together since none waits for another's write."""
+    window: list[int] = []
+    for key in trace:
+        if len(window) == WINDOW or key in window:
+            yield window
+            window = []
+        window.append(key)
+    yield window
+
+
+def replay(server: Server, trace: Sequence[int], size: int) -> int:
+    """Reads each key and writes it after a miss. Returns the misses."""
+    misses, filler = 0, b"v" * (size - 16)
+    names = {key: b"key:%012d" % key for key in set(trace)}
+    gets = {key: encode("GET", name) for key, name in names.items()}
+    with Client(server.address) as client:
+        missed: list[bytes] = []
+        for window in windows(trace):
+            sets = [encode("SET", name, name + filler) for name in missed]
+            client.send(sets + [gets[key] for key in window])
+            for _ in missed:
+                expect(client.reply(), b"OK", "SET while evicting")
+            missed = []
+            for key in window:
+                if value := client.reply():
+                    expect(value, names[key] + filler, "GET")
+                else:
+                    missed.append(names[key])
+            misses += len(missed)
+    return misses
+
+
+def row(path: Path) -> Row:
+    name = f"trace-{path.name.split('.')[0]}"
+
+    def measure(bench: Bench) -> Iterator[Result]:
+        bench.discard_fleet()
+        trace = read_trace(path)
+        distinct = len(set(trace))
+        mib = max(16, distinct * 256 // MIB)
+        # Overfilling a server shows how much of its limit is left for keys.
+        probe = bench.start("miftah", Setup(2 * mib * MIB // PROBE_SIZE, PROBE_SIZE, evict_mib=mib))
+        bench.fill(probe, {"connections": 1})
+        room = int(probe.call("DBSIZE")) * PROBE_SIZE
+        for percent in (5, 20):
+            size = min(room // max(1, distinct * percent // 100), 64 * 1024)
+            server = bench.start("miftah", Setup(0, evict_mib=mib))
+            misses = replay(server, trace, size)
+            held = int(server.call("DBSIZE"))
+            lru = lru_misses(trace, held)
+            work = f"{path.name}, holding {held:,} of {distinct:,} keys: {size:,}-byte values in {mib} MiB"
+            yield Result(f"{name}-{percent}", work, "miss ratio", {"miftah": f"{misses / len(trace):.4f}"},
+                         goal=f"exact LRU's {lru / len(trace):.4f} or less", met=misses <= lru,
+                         notes=[f"{held / distinct:.1%} of the keys held, {number(len(trace))} reads"])
+
+    return Row(name, measure)
