@@ -139,7 +139,10 @@ FILE* fopen64(const char* path, const char* mode) {
 
 ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
   const Name name = name_of(fd);
-  if (name && in_force(Fault::DiskFull) && (size /= 2) == 0) return fail(ENOSPC);
+  if (name && in_force(Fault::DiskFull)) {
+    size /= 2;
+    if (size == 0) return fail(ENOSPC);
+  }
   const ssize_t written = REAL(pwrite)(fd, bytes, size, offset);
   if (written > 0)
     record(Kind::Write, name, offset, std::string_view(static_cast<const char*>(bytes), written));
