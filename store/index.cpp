@@ -1,0 +1,206 @@
+#include "store/index.hpp"
+
+#include <cstring>
+
+namespace miftah {
+
+Index::Index(Memory& memory, const Heap& records) : records_(records), heap_(memory) {
+  add_segment(0, 0, kNever);
+}
+
+void Index::insert(Hash hash, Ref ref) {
+  const std::uint32_t position = position_of(hash);
+  while (segment_at(position).count >= segment_at(position).capacity()) split(id_at(position));
+  place(hash, ref, Slot::kHeatOfNewKey);
+  ++size_;
+}
+
+void Index::place(Hash hash, Ref ref, unsigned heat) {
+  const std::uint32_t position = position_of(hash);
+  Segment& segment = segment_at(position);
+  ++segment.count;
+  for (unsigned probe = 0;; ++probe) {
+    Bucket& bucket = segment.bucket(position, probe);
+    if (const unsigned vacant = bucket.match(0); vacant != 0) {
+      const unsigned index = std::countr_zero(vacant);
+      bucket.tags[index] = tag_of(hash);
+      bucket.refs[index] = ref;
+      bucket.set_heat(index, heat);
+      return;
+    }
+    if (bucket.overflow != Bucket::kSaturated) ++bucket.overflow;
+  }
+}
+
+void Index::erase(Hash hash, Slot slot) {
+  const std::uint32_t position = position_of(hash);
+  Segment& segment = segment_at(position);
+  for (unsigned probe = 0; &segment.bucket(position, probe) != slot.bucket; ++probe) {
+    Bucket& passed = segment.bucket(position, probe);
+    if (passed.overflow != Bucket::kSaturated) --passed.overflow;
+  }
+  slot.bucket->tags[slot.index] = 0;
+  --segment.count;
+  --size_;
+  if (segment.depth > 0 && segment.count < segment.capacity() / 5) merge_if_sparse(id_at(position));
+}
+
+void Index::prefetch_records(Hash hash) const {
+  constexpr std::size_t kLine = 64;
+  const Bucket& bucket = home(hash);
+  unsigned slots = bucket.match(tag_of(hash));
+  if (slots == 0 && bucket.overflow != 0) __builtin_prefetch(&bucket + 1);
+  for (; slots != 0; slots &= slots - 1) {
+    const Ref ref = bucket.refs[std::countr_zero(slots)];
+    const char* record = records_.at(ref);
+    const std::size_t last = std::min(records_.slot_size(ref), 5 * kLine) - 1;
+    for (std::size_t offset = 0; offset < last; offset += kLine) __builtin_prefetch(record + offset);
+    __builtin_prefetch(record + last);
+  }
+}
+
+Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const {
+  const Segment& segment = segment_at(cursor);
+  const Cursor bucket_width = segment.width() / kBuckets;
+  const std::size_t first = (cursor - segment.start) / bucket_width;
+  const std::size_t span = wanted >= segment.count ? kBuckets : wanted * kBuckets / segment.count + 1;
+  const std::size_t homes = std::min(span, kBuckets - first);
+  const Cursor end = segment.start + (first + homes) * bucket_width;
+
+  const std::size_t before = seen.size();
+  for (unsigned probe = 0; probe < kBuckets; ++probe) {
+    const Bucket& bucket = segment.bucket(cursor, probe);
+    for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
+      const unsigned index = std::countr_zero(slots);
+      char* record = records_.at(bucket.refs[index]);
+      __builtin_prefetch(record);
+      __builtin_prefetch(record + std::min<std::size_t>(records_.slot_size(bucket.refs[index]) - 1, 64));
+      seen.push_back({.record = Record(record), .ref = bucket.refs[index], .heat = bucket.heat(index)});
+    }
+    if (probe + 1 >= homes && bucket.overflow == 0) break;
+  }
+
+  // Overflow mixes in keys from other buckets' ranges, and only the hash tells them apart.
+  std::size_t kept = before;
+  for (std::size_t i = before; i < seen.size(); ++i) {
+    const Hash hash = hash_key(seen[i].record.key());
+    seen[kept] = seen[i];
+    seen[kept].hash = hash;
+    if (position_of(hash) >= cursor && position_of(hash) < end) ++kept;
+  }
+  seen.resize(kept);
+  return end;
+}
+
+Slot Index::coldest(Hand& hand, const Ref* spared) {
+  constexpr unsigned kPatience = 64;
+  Slot lowest;
+  unsigned lowest_heat = Slot::kHeatOfHit + 1;
+  unsigned passed = 0;
+  while (hand.cursor < kEndCursor) {
+    const Segment& segment = segment_at(hand.cursor);
+    Bucket& bucket = segment.bucket(hand.cursor);
+    for (unsigned slots = bucket.occupied() >> hand.slot << hand.slot; slots != 0; slots &= slots - 1) {
+      const unsigned index = std::countr_zero(slots);
+      hand.slot = index + 1;
+      if (&bucket.refs[index] == spared) continue;
+      const unsigned heat = bucket.heat(index);
+      if (heat == 0) return {&bucket, index};
+      bucket.set_heat(index, heat - 1);
+      if (heat < lowest_heat) {
+        lowest = {&bucket, index};
+        lowest_heat = heat;
+      }
+      if (++passed == kPatience) return lowest;
+    }
+    const Bucket& ahead = segment.bucket(hand.cursor, 2);
+    for (unsigned slots = ahead.occupied(); slots != 0; slots &= slots - 1) {
+      const unsigned index = std::countr_zero(slots);
+      if (ahead.heat(index) == 0) __builtin_prefetch(records_.at(ahead.refs[index]));
+    }
+    __builtin_prefetch(&segment.bucket(hand.cursor, 4));
+    hand = {.cursor = (hand.cursor | (segment.width() / kBuckets - 1)) + 1};
+  }
+  return {};
+}
+
+void Index::note_deadline(Hash hash, Millis deadline) {
+  Millis& earliest = segment_at(position_of(hash)).earliest;
+  earliest = std::min(earliest, deadline);
+  earliest_ = std::min(earliest_, deadline);
+}
+
+std::optional<Cursor> Index::next_due_segment(Millis now) {
+  while (next_swept_ < segments_.size()) {
+    const Segment& segment = segments_[next_swept_++];
+    if (segment.earliest < now) return segment.start;
+  }
+  next_swept_ = 0;
+  earliest_ = kNever;
+  for (const Segment& segment : segments_) earliest_ = std::min(earliest_, segment.earliest);
+  return std::nullopt;
+}
+
+void Index::add_segment(std::uint32_t start, std::uint32_t depth, Millis earliest) {
+  const Ref ref = heap_.allocate(kBuckets * sizeof(Bucket));
+  auto* buckets = reinterpret_cast<Bucket*>(heap_.at(ref));
+  std::fill_n(buckets, kBuckets, Bucket{});
+  segments_.push_back({.buckets = buckets, .earliest = earliest, .ref = ref, .start = start, .depth = depth});
+  route_to(static_cast<std::uint32_t>(segments_.size() - 1));
+}
+
+// The heap moves its last segment into the gap, and the list follows suit.
+void Index::remove_segment(std::uint32_t id) {
+  Segment moved = segments_.back();
+  moved.buckets = segments_[id].buckets;
+  moved.ref = segments_[id].ref;
+  heap_.release(moved.ref);
+  segments_[id] = moved;
+  segments_.pop_back();
+  if (id < segments_.size()) route_to(id);
+}
+
+void Index::route_to(std::uint32_t id) {
+  const Segment& segment = segments_[id];
+  std::fill_n(&directory_[Cursor{segment.start} >> (32 - depth_)], 1U << (depth_ - segment.depth), id);
+}
+
+void Index::take_keys(Segment& segment, std::vector<Seen>& keys) const {
+  keys.reserve(keys.size() + segment.count);
+  walk(segment.start, segment.count, keys);
+  std::fill_n(segment.buckets, kBuckets, Bucket{});
+  segment.count = 0;
+}
+
+void Index::split(std::uint32_t id) {
+  if (segments_[id].depth == depth_) {
+    directory_.resize(directory_.size() * 2);
+    for (std::size_t i = directory_.size() - 1; i > 0; --i) directory_[i] = directory_[i / 2];
+    ++depth_;
+  }
+  std::vector<Seen> keys;
+  Segment& lower = segments_[id];
+  take_keys(lower, keys);
+  ++lower.depth;
+  add_segment(static_cast<std::uint32_t>(lower.start + lower.width()), lower.depth, lower.earliest);
+  for (const Seen& key : keys) place(key.hash, key.ref, key.heat);
+}
+
+void Index::merge_if_sparse(std::uint32_t id) {
+  Segment& kept = segments_[id];
+  const std::uint32_t sibling_id = id_at(kept.start ^ kept.width());
+  Segment& sibling = segments_[sibling_id];
+  if (sibling.depth != kept.depth || kept.count + sibling.count > kept.capacity() * 2 / 5) return;
+
+  std::vector<Seen> keys;
+  take_keys(kept, keys);
+  take_keys(sibling, keys);
+  kept.start = std::min(kept.start, sibling.start);
+  kept.earliest = std::min(kept.earliest, sibling.earliest);
+  --kept.depth;
+  route_to(id);
+  remove_segment(sibling_id);
+  for (const Seen& key : keys) place(key.hash, key.ref, key.heat);
+}
+
+}  // namespace miftah

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "store/journal/journal.hpp"
+#include "store/store.hpp"
+
+namespace miftah {
+
+// Keeps the journal small by appending every live key again, a few at a time, and then removing the
+// files before that copy. The same copy mends a journal that has lost changes.
+class Compactor {
+ public:
+  Compactor(const Store& store, Journal& journal) : store_(store), journal_(journal) {}
+
+  bool has_work() const;
+  void step();
+  // Starts a copy, whatever the journal's size.
+  void begin();
+  // Compacts without serving. False if the journal failed.
+  [[nodiscard]] bool run_to_end();
+
+  bool active() const { return copying_ || journal_.copy_is_settling() || journal_.has_obsolete_file(); }
+  std::uint64_t completed() const { return completed_; }
+
+ private:
+  bool can_copy() const;
+  std::uint64_t debt() const;
+  std::size_t copy_some();
+
+  const Store& store_;
+  Journal& journal_;
+  bool copying_ = false;
+  Db db_ = 0;
+  Cursor cursor_ = 0;
+  std::vector<Seen> keys_;
+  std::uint64_t paid_until_ = 0;  // in the journal's count of client bytes
+  std::uint64_t completed_ = 0;
+};
+
+}  // namespace miftah

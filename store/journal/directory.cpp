@@ -1,0 +1,82 @@
+#include "store/journal/directory.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <charconv>
+
+namespace miftah {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Syncs each parent too: a journal is no more durable than the entry of its directory.
+void create_private(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::exists(path, ignored) || !path.has_relative_path()) return;
+  create_private(path.parent_path());
+  require(::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST, "cannot create the directory " + path.string());
+  sync_path(path.parent_path());
+}
+
+}  // namespace
+
+Directory::Directory(fs::path path) : path_(std::move(path)) {
+  create_private(fs::absolute(path_));
+  const std::string failure = "cannot use the directory " + path_.string();
+  descriptor_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  require(descriptor_ && ::access(path_.c_str(), W_OK | X_OK) == 0, failure);
+  if (::flock(descriptor(), LOCK_EX | LOCK_NB) != 0) {
+    require(errno == EWOULDBLOCK, failure);
+    throw std::runtime_error(failure + ": it is in use by another server");
+  }
+}
+
+std::string Directory::name_of(FileNumber file) {
+  return fmt::format("{:010}.journal", file);
+}
+
+std::map<FileNumber, std::size_t> Directory::list() const {
+  std::map<FileNumber, std::size_t> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+    const std::string name = entry.path().filename();
+    FileNumber file = 0;
+    std::from_chars(name.data(), name.data() + name.size(), file);
+    if (file > 0 && name == name_of(file)) files[file] = entry.file_size();
+  }
+  return files;
+}
+
+void Directory::read(FileNumber file, std::string& contents) const {
+  const std::string failure = "cannot read " + path_of(file).string();
+  const Descriptor input = open(file, O_RDONLY);
+  require(static_cast<bool>(input), failure);
+  // No sound file comes near this size, so whatever lies beyond is damage that need not be read.
+  contents.resize(std::min<std::size_t>(fs::file_size(path_of(file)), 2 * kFileBytes));
+  for (std::size_t done = 0; done < contents.size();) {
+    const ssize_t got = ::read(input.get(), contents.data() + done, contents.size() - done);
+    require(got > 0, failure);
+    done += got;
+  }
+}
+
+Descriptor Directory::open(FileNumber file, int flags) const {
+  return Descriptor(::openat(descriptor(), name_of(file).c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+}
+
+bool Directory::remove(FileNumber file) const {
+  return ::unlinkat(descriptor(), name_of(file).c_str(), 0) == 0 || errno == ENOENT;
+}
+
+bool Directory::sync() const {
+  return ::fsync(descriptor()) == 0;
+}
+
+void sync_path(const fs::path& path) {
+  const Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  require(opened && ::fsync(opened.get()) == 0, "cannot sync " + path.string());
+}
+
+}  // namespace miftah

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "store/descriptor.hpp"
+#include "store/journal/format.hpp"
+
+namespace miftah {
+
+// The journal's directory, locked against other servers for as long as this lives.
+class Directory {
+ public:
+  // Creates it, private to its owner, if it is missing. Throws if it is unusable or in use.
+  explicit Directory(std::filesystem::path path);
+
+  static std::string name_of(FileNumber file);
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path path_of(FileNumber file) const { return path_ / name_of(file); }
+  int descriptor() const { return descriptor_.get(); }
+
+  // The journal's files and their sizes. These two are for start-up, and throw.
+  std::map<FileNumber, std::size_t> list() const;
+  void read(FileNumber file, std::string& contents) const;
+
+  // These three report failure through errno.
+  Descriptor open(FileNumber file, int flags) const;
+  bool remove(FileNumber file) const;
+  bool sync() const;
+
+ private:
+  std::filesystem::path path_;
+  Descriptor descriptor_;
+};
+
+// Waits until a file or a directory is on the disk. For start-up: it throws.
+void sync_path(const std::filesystem::path& path);
+
+}  // namespace miftah

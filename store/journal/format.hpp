@@ -1,0 +1,66 @@
+#pragma once
+
+// The bytes of the journal, as docs/journal.md describes them.
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "store/change.hpp"
+
+namespace miftah {
+
+constexpr std::string_view kMagic = "MIFTAHJ\n";
+constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::size_t kFileHeaderBytes = kMagic.size() + sizeof kFormatVersion;
+// The piece that takes a file past this size is its last.
+constexpr std::size_t kFileBytes = 4 * kMiB;
+// A longer value is recorded as zeros, then patches of this size.
+constexpr std::size_t kMaxChangeValue = 128 * kKiB;
+constexpr std::size_t kMaxChangeBytes = 32 + kMaxKeyBytes + kMaxChangeValue;
+
+using FileNumber = std::uint64_t;
+
+// A place in the log. Offset 0 is in a file that may not exist yet.
+struct Position {
+  auto operator<=>(const Position&) const = default;
+
+  FileNumber file = 1;
+  std::uint64_t offset = 0;
+};
+
+// A frame is all or nothing. It is written as one or more pieces, each with this header.
+struct PieceHeader {
+  static constexpr std::uint16_t kBeginsFrame = 1;
+  static constexpr std::uint16_t kEndsFrame = 2;
+  static constexpr std::uint16_t kEndsFile = 4;
+
+  // Fills in the checksums. That of the header is salted with its place, so that neither a stale block
+  // nor a value that quotes a journal passes for a piece.
+  void seal(Position place, std::string_view payload);
+  bool sound_at(Position place) const;
+  bool describes(std::string_view payload) const;
+
+  Position synced() const { return {synced_file, synced_offset}; }
+  Position next(Position place) const {
+    if ((flags & kEndsFile) != 0) return {place.file + 1, 0};
+    return {place.file, place.offset + sizeof *this + size};
+  }
+
+  std::uint32_t size;           // of the changes that follow
+  std::uint32_t flags;
+  FileNumber first_file;        // the log starts here; earlier files are obsolete
+  FileNumber synced_file;       // everything before this file and offset is on the disk
+  std::uint64_t synced_offset;
+  std::uint64_t payload_checksum;
+  std::uint64_t header_checksum;
+};
+static_assert(sizeof(PieceHeader) == 48, "it is written as it lies in memory");
+
+// Writes at most kMaxChangeBytes, and returns their end.
+char* encode(const Change& change, char* to);
+// Takes one change off the front of `payload`, or returns none if it is malformed.
+std::optional<Change> decode(std::string_view& payload);
+
+}  // namespace miftah

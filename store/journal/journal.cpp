@@ -1,0 +1,205 @@
+#include "store/journal/journal.hpp"
+
+#include <poll.h>
+#include <spdlog/spdlog.h>
+
+#include <cstring>
+
+namespace miftah {
+namespace {
+
+constexpr std::size_t kPieceBytes = 512 * kKiB;
+
+}  // namespace
+
+Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
+    : fsync_(fsync),
+      writer_(directory, tail),
+      syncer_(directory),
+      buffer_(new char[Writer::kHeadroom + kPieceBytes + kMaxChangeBytes]),
+      written_{tail},
+      fallback_{tail},
+      first_unsynced_(tail.end.file) {
+  // Files before the start may go only once a frame that names the start is known to be synced.
+  if (writer_.oldest_file() < tail.first_file) {
+    ++appended_;
+  } else {
+    obsolete_below_ = tail.first_file;
+  }
+  commit();
+}
+
+void Journal::copy(const Change& change) {
+  if (change.bytes.size() <= kMaxChangeValue) [[likely]] return gather(change);
+
+  if (change.kind == Change::Kind::Set) {
+    gather({.kind = Change::Kind::Zeros,
+            .db = change.db,
+            .key = change.key,
+            .number = change.bytes.size(),
+            .deadline = change.deadline});
+  }
+  // Last part first, so that replay grows the value once.
+  for (std::size_t end = change.bytes.size(); end > 0;) {
+    const std::size_t size = std::min(end, kMaxChangeValue);
+    end -= size;
+    gather({.kind = Change::Kind::Patch,
+            .db = change.db,
+            .key = change.key,
+            .bytes = change.bytes.substr(end, size),
+            .number = change.number + end});
+  }
+}
+
+void Journal::gather(const Change& change) {
+  if (buffered_ >= kPieceBytes) [[unlikely]] spill();
+  const std::size_t size = encode(change, payload() + buffered_) - (payload() + buffered_);
+  buffered_ += size;
+  appended_ += size;
+}
+
+void Journal::spill() {
+  if (health_ == Health::Stalled || health_ == Health::Broken) {
+    if (health_ == Health::Stalled) fail(Health::Broken, "write", ENOBUFS);
+  } else if (!write_piece(0)) {
+    fail(Health::Broken, "write", errno);
+  }
+  buffered_ = 0;
+}
+
+void Journal::commit() {
+  if (buffered_ == 0 && !frame_owed_) return;
+  if (health_ != Health::Sound && health_ != Health::Settling) return;
+  end_frame(0);
+}
+
+bool Journal::end_frame(std::uint32_t flags) {
+  if (write_piece(PieceHeader::kEndsFrame | flags)) return true;
+  // A frame that is still whole in the buffer can simply be written later.
+  fail(health_ == Health::Sound && !frame_open_ ? Health::Stalled : Health::Broken, "write", errno);
+  return false;
+}
+
+bool Journal::write_piece(std::uint32_t flags) {
+  if (!writer_.write(payload(), buffered_, flags | (frame_open_ ? 0U : PieceHeader::kBeginsFrame))) return false;
+  buffered_ = 0;
+  frame_owed_ = false;
+  frame_open_ = (flags & PieceHeader::kEndsFrame) == 0;
+  if (!frame_open_) written_ = {writer_.tail(), appended_};
+  if (!frame_open_ && health_ == Health::Sound) fallback_ = written_;
+  return true;
+}
+
+Ticket Journal::ticket(bool wrote) const {
+  if (!wrote && !accepts_writes()) return {};
+  if (fsync_ == Fsync::Always) return {changed_, changed_};
+  // Writers that outrun the disk wait for it, which bounds the directory and what a power cut costs.
+  const std::uint64_t lead = 16 * kMiB + writer_.bytes() / 32;
+  return {changed_, wrote ? changed_ - std::min(changed_, lead) : 0};
+}
+
+Gate Journal::gate(Ticket ticket) const {
+  if (ticket.written <= fallback_.count && ticket.synced <= synced_) return Gate::Open;
+  return accepts_writes() ? Gate::Wait : Gate::Lost;
+}
+
+Journal::Urgency Journal::sync_urgency() const {
+  if (syncing_ || written_.count <= synced_) return Urgency::None;
+  if (sync_failed_ && health_ != Health::Settling) return Urgency::None;
+  const bool urgent = fsync_ == Fsync::Always || copy_is_settling() || written_.count - synced_ >= kFileBytes;
+  return urgent ? Urgency::Now : Urgency::WithinASecond;
+}
+
+void Journal::start_sync() {
+  const Position end = written_.tail.end;
+  const FileNumber end_file = end.file + (end.offset > 0 ? 1 : 0);
+  const Position synced = writer_.tail().synced;
+  const bool new_files = end_file > synced.file + (synced.offset > 0 ? 1 : 0);
+  syncer_.start(first_unsynced_, end_file, new_files);
+  syncing_ = written_;
+}
+
+void Journal::collect_sync() {
+  const std::optional<int> error = syncer_.collect();
+  if (!error || !syncing_) return;
+  const Mark covered = *syncing_;
+  syncing_.reset();
+  if (*error != 0) {
+    // The kernel may have dropped the pages, and another sync would then succeed without them.
+    sync_failed_ = true;
+    return fail(Health::Broken, "sync", *error);
+  }
+  if (covered.count > written_.count) return;  // cut back since
+
+  synced_ = covered.count;
+  first_unsynced_ = covered.tail.end.file;
+  writer_.tail().synced = covered.tail.end;
+  frame_owed_ = true;
+  if (health_ == Health::Settling && covered.tail.first_file == copy_file_) recover();
+  if (health_ != Health::Settling) obsolete_below_ = std::max(obsolete_below_, covered.tail.first_file);
+  if (new_start_ && synced_ >= new_start_->count) {
+    writer_.tail().first_file = new_start_->file;
+    new_start_.reset();
+    ++appended_;  // the frame that says so needs a sync of its own
+  }
+}
+
+void Journal::settle() {
+  for (commit(); syncing_ || sync_urgency() != Urgency::None; commit()) {
+    if (!syncing_) start_sync();
+    pollfd finished{.fd = sync_event(), .events = POLLIN};
+    ::poll(&finished, 1, -1);
+    collect_sync();
+  }
+}
+
+bool Journal::begin_copy() {
+  if (health_ == Health::Broken) {
+    if (syncing_ || !writer_.cut_back(fallback_.tail.end)) return false;
+    buffered_ = 0;
+    // The copy includes the changes that were lost, so it must count whole or not at all: one frame.
+    health_ = Health::Rewriting;
+  }
+  if (!end_frame(PieceHeader::kEndsFile)) return false;
+  copy_file_ = writer_.tail().end.file;
+  if (sync_failed_) first_unsynced_ = copy_file_;
+  return true;
+}
+
+void Journal::end_copy() {
+  if (health_ == Health::Rewriting) health_ = Health::Settling;
+  frame_owed_ = true;
+  new_start_ = {copy_file_, ++appended_};
+  commit();
+}
+
+void Journal::retry() {
+  if (!writer_.cut_back(fallback_.tail.end)) return;
+  if (write_piece(PieceHeader::kEndsFrame)) return recover();
+  fail(Health::Stalled, "write", errno);
+}
+
+void Journal::fail(Health health, const char* action, int error) {
+  if (accepts_writes()) {
+    spdlog::error("cannot {} the journal: {}; refusing writes, serving reads, and retrying every second", action,
+                  std::strerror(error));
+  }
+  health_ = health;
+  frame_open_ = false;
+  written_ = fallback_;
+  std::ignore = writer_.cut_back(fallback_.tail.end);  // tried again before the next write
+  if (health == Health::Stalled) return;
+  writer_.tail() = fallback_.tail;
+  new_start_.reset();
+  synced_ = std::min(synced_, fallback_.count);
+  first_unsynced_ = fallback_.tail.synced.file;
+}
+
+void Journal::recover() {
+  health_ = Health::Sound;
+  sync_failed_ = false;
+  fallback_ = written_;
+  spdlog::info("the journal works again; accepting writes");
+}
+
+}  // namespace miftah

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "store/journal/syncer.hpp"
+#include "store/journal/writer.hpp"
+
+namespace miftah {
+
+enum class Fsync { EverySecond, Always };
+
+// How far the journal must get before a reply may be sent. Both are counts of bytes ever appended.
+struct Ticket {
+  std::uint64_t written = 0;
+  std::uint64_t synced = 0;
+};
+enum class Gate { Open, Wait, Lost };
+
+// Gathers changes, writes them as frames, syncs them, and knows which replies may go out.
+//
+//   Sound --write fails--> Stalled --retry()--> Sound
+//     |                       |
+//     +--changes are lost, or a sync fails--> Broken --begin_copy()--> Rewriting --end_copy()--> Settling
+//                                                                                       --synced--> Sound
+class Journal {
+ public:
+  enum class Health { Sound, Stalled, Broken, Rewriting, Settling };
+
+  // Goes on from `tail`, up to which the directory must be whole and synced.
+  Journal(const Directory& directory, const Tail& tail, Fsync fsync);
+
+  // Serving clients
+
+  void append(const Change& change) {
+    const std::uint64_t before = appended_;
+    copy(change);
+    changed_ = appended_;
+    client_bytes_ += appended_ - before;
+  }
+  // Ends the frame and writes it. Call only between commands.
+  void commit();
+  // For replies made just now, by a client that wrote or only read.
+  Ticket ticket(bool wrote) const;
+  Gate gate(Ticket ticket) const;
+  bool accepts_writes() const { return health_ == Health::Sound; }
+
+  // Syncing
+
+  enum class Urgency { None, WithinASecond, Now };
+  Urgency sync_urgency() const;
+  void start_sync();
+  // Call when sync_event() is readable.
+  void collect_sync();
+  int sync_event() const { return syncer_.event(); }
+  // Blocks until all is synced and the log says so, or the journal fails.
+  void settle();
+
+  // Compaction: a copy of every live key, after which the files before it are obsolete
+
+  [[nodiscard]] bool begin_copy();
+  void copy(const Change& change);
+  void end_copy();
+  bool copy_is_settling() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
+  bool has_obsolete_file() const { return writer_.oldest_file() < obsolete_below_; }
+  void remove_obsolete_file() { writer_.remove_oldest(); }
+
+  // Failure
+
+  Health health() const { return health_; }
+  // Tries again to write what a stalled journal has kept.
+  void retry();
+
+  Fsync fsync() const { return fsync_; }
+  const Writer& writer() const { return writer_; }
+  std::uint64_t client_bytes() const { return client_bytes_; }
+  std::uint64_t unsynced_bytes() const { return appended_ - synced_; }
+
+ private:
+  // The end of a whole frame.
+  struct Mark {
+    Tail tail;
+    std::uint64_t count = 0;
+  };
+  struct NewStart {
+    FileNumber file;
+    std::uint64_t count;
+  };
+
+  char* payload() const { return buffer_.get() + Writer::kHeadroom; }
+  void gather(const Change& change);
+  void spill();
+  bool end_frame(std::uint32_t flags);
+  bool write_piece(std::uint32_t flags);
+  void fail(Health health, const char* action, int error);
+  void recover();
+
+  Fsync fsync_;
+  Writer writer_;
+  Syncer syncer_;
+  Health health_ = Health::Sound;
+
+  std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): its pages stay untouched until needed
+  std::size_t buffered_ = 0;
+  bool frame_open_ = false;  // earlier pieces of this frame are in the files
+  bool frame_owed_ = true;   // the headers have news, so even an empty frame is worth writing
+
+  std::uint64_t appended_ = 0;
+  std::uint64_t changed_ = 0;  // `appended_` after the last change that was no copy
+  std::uint64_t client_bytes_ = 0;
+  std::uint64_t synced_ = 0;
+  Mark written_;
+  Mark fallback_;  // what a failure cuts back to
+  std::optional<Mark> syncing_;
+  FileNumber first_unsynced_;
+  bool sync_failed_ = false;
+
+  FileNumber copy_file_ = 0;
+  std::optional<NewStart> new_start_;
+  FileNumber obsolete_below_ = 0;
+};
+
+}  // namespace miftah

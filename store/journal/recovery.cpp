@@ -1,0 +1,109 @@
+#include "store/journal/recovery.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "store/journal/compactor.hpp"
+#include "store/journal/replay.hpp"
+
+namespace miftah {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The same keys take a little more or less under another hash seed, and must still fit the same limit.
+std::size_t replay_ceiling(const Memory& memory) {
+  return memory.ceiling() + memory.limit / 16;
+}
+
+[[noreturn]] void refuse_for_memory(Memory needed, std::string_view bound) {
+  const std::size_t given = needed.limit;
+  for (needed.limit = given / kMiB * kMiB; needed.ceiling() < needed.stored;) needed.limit += kMiB;
+  throw std::runtime_error(fmt::format("the journal's data needs {} --maxmemory {}mb, but the limit is {}mb; "
+                                       "raise it, or pass --evict to drop keys",
+                                       bound, needed.limit / kMiB + 1, given / kMiB));
+}
+
+void load_store(const Directory& directory, Survey::Run run, Store& store, const Recovery& recovery) {
+  const Memory& memory = store.memory();
+  replay(directory, run, store, recovery.progress, [&](auto changes, auto keys) {
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      apply(changes[i], keys[i], store);
+      if (memory.stored <= replay_ceiling(memory) && changes[i].kind != Change::Kind::Flush) continue;
+      while (store.untidy()) store.tidy();
+      if (store.evicts() && memory.stored > replay_ceiling(memory)) std::ignore = store.admit(0);
+      if (memory.used() > std::max(memory.limit, recovery.machine_limit)) refuse_for_memory(memory, "more than");
+    }
+    while (store.untidy()) store.tidy();
+  });
+  store.trim();
+}
+
+// Keys that are past their deadline need no room.
+void check_fit(Store& store) {
+  const Memory& memory = store.memory();
+  if (memory.stored <= replay_ceiling(memory)) return;
+  while (store.earliest_deadline() < store.now()) store.sweep();
+  store.trim();
+  if (memory.stored > replay_ceiling(memory)) refuse_for_memory(memory, "about");
+}
+
+fs::path unused_torn_name(const fs::path& file) {
+  fs::path name = file.string() + ".torn";
+  for (int copy = 2; fs::exists(name); ++copy) name = fmt::format("{}.torn{}", file.string(), copy);
+  return name;
+}
+
+void set_aside_after(Position end, const Directory& directory, const Survey& survey) {
+  std::size_t torn_bytes = 0;
+  for (const auto& [file, size] : survey.sizes) {
+    const std::size_t kept = file == end.file ? end.offset : 0;
+    if (file < end.file || (kept > 0 && kept == size)) continue;
+    const fs::path path = directory.path_of(file);
+    torn_bytes += size - kept;
+    if (size == 0) {
+      fs::remove(path);
+    } else if (kept == 0) {
+      fs::rename(path, unused_torn_name(path));
+    } else {
+      // Nothing in the tail was promised, so a disk too full for its copy must not stop the start.
+      std::error_code ignored;
+      fs::copy_file(path, unused_torn_name(path), ignored);
+      fs::resize_file(path, kept);
+    }
+  }
+  if (torn_bytes == 0) return;
+  spdlog::warn("trimmed a torn tail of {} bytes from offset {} of {}, and set it aside as *.torn", torn_bytes,
+               end.offset, directory.path_of(end.file).string());
+}
+
+}  // namespace
+
+std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const Recovery& recovery) {
+  const Survey survey(directory, recovery.progress);
+  const Position end = survey.whole_until();
+  if (survey.corrupt()) {
+    throw std::runtime_error(fmt::format("{} is {} at offset {}; restore a backup, or run with --repair",
+                                         directory.path_of(end.file).string(),
+                                         survey.sizes.contains(end.file) ? "damaged" : "missing", end.offset));
+  }
+  load_store(directory, {{survey.first_file, 0}, end}, store, recovery);
+  store.set_time(recovery.now);
+  check_fit(store);
+
+  set_aside_after(end, directory, survey);
+  for (const auto& [file, size] : survey.sizes) {
+    if (file >= survey.synced.file && Position{file, 0} < end) sync_path(directory.path_of(file));
+  }
+  sync_path(directory.path());
+
+  auto journal = std::make_unique<Journal>(directory, Tail{end, end, survey.first_file}, recovery.fsync);
+  store.record_to(journal.get());
+  // The log does not say that these keys are gone, so it must be replaced, or they could come back.
+  if (store.counters().evicted + store.counters().expired > 0) {
+    spdlog::warn("dropped {} keys to fit --maxmemory", store.counters().evicted + store.counters().expired);
+    if (!Compactor(store, *journal).run_to_end()) throw std::runtime_error("cannot rewrite the journal");
+  }
+  return journal;
+}
+
+}  // namespace miftah

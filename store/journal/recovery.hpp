@@ -1,0 +1,21 @@
+#pragma once
+
+#include "store/journal/journal.hpp"
+#include "store/journal/survey.hpp"
+#include "store/store.hpp"
+
+namespace miftah {
+
+struct Recovery {
+  Fsync fsync = Fsync::EverySecond;
+  Millis now = 0;
+  // A log's past may have held more than its end does. Without eviction, replay may use this much.
+  std::size_t machine_limit = std::numeric_limits<std::size_t>::max();
+  Progress progress = [](std::size_t /*done*/, std::size_t /*total*/) {};
+};
+
+// Fills an empty store from the directory, sets aside a torn tail, and returns the journal that the store
+// now records to. Throws, having changed nothing on disk, if the log is corrupt or does not fit in memory.
+std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const Recovery& recovery);
+
+}  // namespace miftah

@@ -1,0 +1,86 @@
+#include "store/journal/repair.hpp"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "store/journal/compactor.hpp"
+#include "store/journal/replay.hpp"
+
+namespace miftah {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A patch to a value from before a gap could make a value that no client ever wrote, so such a key is
+// dropped. Returns how many were.
+std::size_t salvage(const Directory& directory, Survey::Run run, Store& store, const Progress& progress) {
+  std::unordered_set<Watches::Id> set_in_run;
+  std::size_t dropped = 0;
+  replay(directory, run, store, progress, [&](auto changes, auto keys) {
+    for (std::size_t i = 0; i < changes.size(); ++i) {
+      const Change::Kind kind = changes[i].kind;
+      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros) set_in_run.insert(Watches::id_of(keys[i]));
+      if (kind == Change::Kind::Patch && !set_in_run.contains(Watches::id_of(keys[i]))) {
+        dropped += store.erase(keys[i]) ? 1 : 0;
+      } else {
+        apply(changes[i], keys[i], store);
+      }
+    }
+    while (store.untidy()) store.tidy();
+  });
+  return dropped;
+}
+
+std::string describe_gap(Position begin, Position end) {
+  return fmt::format("lost the writes from {} offset {} to {} offset {}\n", Directory::name_of(begin.file),
+                     begin.offset, Directory::name_of(end.file), end.offset);
+}
+
+fs::path keep_originals(const Directory& directory, const Survey& survey) {
+  fs::path folder;
+  int attempt = 0;
+  do {
+    folder = directory.path() / fmt::format("damaged-{}", ++attempt);
+  } while (!fs::create_directory(folder, directory.path()));
+  for (const auto& [file, size] : survey.sizes) {
+    fs::copy_file(directory.path_of(file), folder / Directory::name_of(file));
+    sync_path(folder / Directory::name_of(file));
+  }
+  sync_path(folder);
+  return folder;
+}
+
+}  // namespace
+
+std::string repair(const Directory& directory, Store& store, const Progress& progress) {
+  const Survey survey(directory, progress);
+  if (!survey.corrupt()) return "the journal needs no repair\n";
+
+  std::string report;
+  std::size_t dropped = 0;
+  Position reached{survey.first_file, 0};
+  for (const Survey::Run& run : survey.runs) {
+    if (run.begin != reached) report += describe_gap(reached, run.begin);
+    dropped += salvage(directory, run, store, progress);
+    reached = run.end;
+  }
+  const auto& [last_file, last_size] = *survey.sizes.rbegin();
+  if (reached < Position{last_file, last_size}) report += describe_gap(reached, {last_file, last_size});
+
+  // The copy goes after the damaged files, which count until it is whole and synced.
+  const fs::path originals = keep_originals(directory, survey);
+  const Position fresh{last_file + 1, 0};
+  Journal journal(directory, {fresh, fresh, survey.first_file}, Fsync::EverySecond);
+  if (!Compactor(store, journal).run_to_end()) throw std::runtime_error("cannot write the repaired journal");
+
+  std::size_t keys = 0;
+  for (Db db = 0; db < kDatabases; ++db) keys += store.size(db);
+  return report + fmt::format(
+                      "salvaged {} keys, and dropped {} that were changed in part after a loss\n"
+                      "a key that a lost write set or deleted is missing, or has its earlier value\n"
+                      "the damaged files are kept in {}\n",
+                      keys, dropped, originals.string());
+}
+
+}  // namespace miftah

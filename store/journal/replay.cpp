@@ -1,0 +1,62 @@
+#include "store/journal/replay.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "store/bytes.hpp"
+
+namespace miftah {
+namespace {
+
+bool replay_piece(std::string_view payload, const Store& store, const ChangeHandler& handle) {
+  constexpr std::size_t kLookahead = 32;
+  std::array<Change, kLookahead> changes{};
+  std::array<Key, kLookahead> keys;
+  while (!payload.empty()) {
+    std::size_t count = 0;
+    for (; count < kLookahead && !payload.empty(); ++count) {
+      const std::optional<Change> change = decode(payload);
+      if (!change) return false;
+      changes[count] = *change;
+      keys[count] = Key(change->db, change->key);
+    }
+    store.prefetch({keys.data(), count});
+    handle({changes.data(), count}, {keys.data(), count});
+  }
+  return true;
+}
+
+}  // namespace
+
+void replay(const Directory& directory, Survey::Run run, const Store& store, const Progress& progress,
+            const ChangeHandler& handle) {
+  std::string contents;
+  for (Position place = run.begin; place < run.end;) {
+    if (place == run.begin || place.offset == 0) {
+      progress((place.file - run.begin.file) * kFileBytes, (run.end.file - run.begin.file) * kFileBytes + run.end.offset);
+      directory.read(place.file, contents);
+      place.offset = std::max<std::uint64_t>(place.offset, kFileHeaderBytes);
+    }
+    const std::string_view rest = std::string_view(contents).substr(std::min(place.offset, contents.size()));
+    const auto header = rest.size() >= sizeof(PieceHeader) ? load<PieceHeader>(rest.data()) : PieceHeader{};
+    if (!header.sound_at(place) || !replay_piece(rest.substr(sizeof header, header.size), store, handle)) {
+      throw std::runtime_error(fmt::format("{} holds a malformed frame at offset {}",
+                                           directory.path_of(place.file).string(), place.offset));
+    }
+    place = header.next(place);
+  }
+}
+
+void apply(const Change& change, const Key& key, Store& store) {
+  switch (change.kind) {
+    case Change::Kind::Set: return store.set(key, change.bytes, change.deadline);
+    case Change::Kind::Zeros: return store.set_zeros(key, change.number, change.deadline);
+    case Change::Kind::Patch: return store.patch(key, change.number, change.bytes);
+    case Change::Kind::Deadline: return store.set_deadline(key, change.deadline);
+    case Change::Kind::Gone: store.erase(key); return;
+    case Change::Kind::Flush: return store.flush(change.db);
+  }
+}
+
+}  // namespace miftah

@@ -1,0 +1,90 @@
+#include "store/journal/survey.hpp"
+
+#include <fmt/core.h>
+
+#include "store/bytes.hpp"
+
+namespace miftah {
+namespace {
+
+// Joins the sound pieces, given in order, into runs of whole frames.
+class RunFinder {
+ public:
+  explicit RunFinder(std::vector<Survey::Run>& runs) : runs_(runs) {}
+
+  void add(Position begin, Position end, std::uint32_t flags) {
+    if (begin != expected_) in_frame_ = false;
+    expected_ = end;
+    if ((flags & PieceHeader::kBeginsFrame) != 0) {
+      in_frame_ = true;
+      frame_begin_ = begin;
+    }
+    if (!in_frame_ || (flags & PieceHeader::kEndsFrame) == 0) return;
+    in_frame_ = false;
+    if (runs_.empty() || runs_.back().end != frame_begin_) runs_.push_back({.begin = frame_begin_});
+    runs_.back().end = end;
+  }
+
+ private:
+  std::vector<Survey::Run>& runs_;
+  Position expected_;
+  Position frame_begin_;
+  bool in_frame_ = false;
+};
+
+bool has_file_header(const Directory& directory, FileNumber file, std::string_view contents) {
+  if (contents.size() < kFileHeaderBytes || !contents.starts_with(kMagic)) return false;
+  const auto version = load<std::uint32_t>(contents.data() + kMagic.size());
+  if (version > kFormatVersion) {
+    throw std::runtime_error(fmt::format("{} has format version {} at offset {}, but this server reads up to {}",
+                                         directory.path_of(file).string(), version, kMagic.size(),
+                                         kFormatVersion));
+  }
+  return version == kFormatVersion;
+}
+
+}  // namespace
+
+Survey::Survey(const Directory& directory, const Progress& progress) : sizes(directory.list()) {
+  std::size_t total = 0;
+  for (const auto& [file, size] : sizes) total += size;
+
+  RunFinder finder(runs);
+  std::string buffer;
+  std::size_t done = 0;
+  for (const auto& [file, size] : sizes) {
+    progress(done, total);
+    done += size;
+    directory.read(file, buffer);
+    const std::string_view contents = buffer;
+    const bool headed = has_file_header(directory, file, contents);
+
+    // Past damage the search goes on byte by byte: a later header may say that the damage was synced.
+    for (Position place{file, kFileHeaderBytes}; place.offset + sizeof(PieceHeader) <= contents.size();) {
+      const auto header = load<PieceHeader>(contents.data() + place.offset);
+      if (!header.sound_at(place)) {
+        ++place.offset;
+        continue;
+      }
+      first_file = std::max(first_file, header.first_file);
+      synced = std::max(synced, header.synced());
+      if (header.describes(contents.substr(place.offset + sizeof header, header.size))) {
+        const bool opens_file = headed && place.offset == kFileHeaderBytes;
+        finder.add(opens_file ? Position{file, 0} : place, header.next(place), header.flags);
+      }
+      if ((header.flags & PieceHeader::kEndsFile) != 0) break;
+      place = header.next(place);
+    }
+  }
+
+  const Position start{first_file, 0};
+  std::erase_if(runs, [&](const Run& run) { return run.end <= start; });
+  if (!runs.empty()) runs.front().begin = std::max(runs.front().begin, start);
+}
+
+Position Survey::whole_until() const {
+  const Position start{first_file, 0};
+  return !runs.empty() && runs.front().begin == start ? runs.front().end : start;
+}
+
+}  // namespace miftah

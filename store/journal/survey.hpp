@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "store/journal/directory.hpp"
+
+namespace miftah {
+
+// Told how many of how many bytes a long read has covered. It may throw to stop the read.
+using Progress = std::function<void(std::size_t done, std::size_t total)>;
+
+// What a journal's files hold, found by checking every checksum and changing nothing.
+struct Survey {
+  // An unbroken run of whole, sound frames.
+  struct Run {
+    Position begin;
+    Position end;
+  };
+
+  // Throws if a file is in a format that this version does not know.
+  Survey(const Directory& directory, const Progress& progress);
+
+  // The log is whole from its start up to here.
+  Position whole_until() const;
+  // Damage to what was synced is corruption. Any other is the torn tail of a crash.
+  bool corrupt() const { return whole_until() < synced; }
+
+  std::map<FileNumber, std::size_t> sizes;
+  FileNumber first_file = 1;
+  Position synced;
+  std::vector<Run> runs;  // from first_file on
+};
+
+}  // namespace miftah

@@ -1,0 +1,82 @@
+#include "store/journal/writer.hpp"
+
+#include <fcntl.h>
+#include <spdlog/spdlog.h>
+
+#include <cstring>
+
+#include "store/bytes.hpp"
+
+namespace miftah {
+
+Writer::Writer(const Directory& directory, const Tail& tail) : directory_(directory), tail_(tail) {
+  for (const auto& [file, size] : directory.list()) note_size(file, size);
+}
+
+bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
+  const auto [file, offset] = tail_.end;
+  if (!current_) current_ = directory_.open(file, O_WRONLY | O_CREAT);
+  if (!current_) return false;
+  note_size(file, offset);
+
+  const Position place{file, std::max<std::uint64_t>(offset, kFileHeaderBytes)};
+  PieceHeader header{.flags = flags | (place.offset + size >= kFileBytes ? PieceHeader::kEndsFile : 0U),
+                     .first_file = tail_.first_file,
+                     .synced_file = tail_.synced.file,
+                     .synced_offset = tail_.synced.offset};
+  header.seal(place, {payload, size});
+  char* start = payload - sizeof header;
+  put(start, header);
+  if (offset == 0) {
+    start -= kFileHeaderBytes;
+    put(put_bytes(start, kMagic), kFormatVersion);
+  }
+
+  // A short write is followed by another, which either finishes or says why it cannot.
+  const std::size_t total = payload + size - start;
+  for (std::size_t done = 0; done < total;) {
+    const ssize_t wrote = ::pwrite(current_.get(), start + done, total - done, static_cast<off_t>(offset + done));
+    if (wrote <= 0) return false;
+    done += wrote;
+  }
+  note_size(file, offset + total);
+  tail_.end = header.next(place);
+  if (tail_.end.file != file) current_ = Descriptor();
+  return true;
+}
+
+bool Writer::cut_back(Position end) {
+  current_ = Descriptor();
+  tail_.end = end;
+  const auto [file, offset] = end;
+  while (!sizes_.empty() && Position{sizes_.rbegin()->first, 0} >= end) {
+    if (!directory_.remove(sizes_.rbegin()->first)) return false;
+    forget(sizes_.rbegin()->first);
+  }
+  if (offset > 0) {
+    const Descriptor last = directory_.open(file, O_WRONLY);
+    if (!last || ::ftruncate(last.get(), static_cast<off_t>(offset)) != 0) return false;
+    note_size(file, offset);
+  }
+  // Or a power cut could bring back a removed file in place of a new one with the same number.
+  return directory_.sync();
+}
+
+void Writer::remove_oldest() {
+  const FileNumber file = oldest_file();
+  if (!directory_.remove(file)) {
+    spdlog::warn("cannot remove the obsolete {}: {}", directory_.path_of(file).string(), std::strerror(errno));
+  }
+  forget(file);
+}
+
+void Writer::note_size(FileNumber file, std::size_t size) {
+  bytes_ += size - std::exchange(sizes_[file], size);
+}
+
+void Writer::forget(FileNumber file) {
+  note_size(file, 0);
+  sizes_.erase(file);
+}
+
+}  // namespace miftah

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+
+namespace miftah {
+
+// Milliseconds since the Unix epoch. A key lives through its deadline's millisecond.
+using Millis = std::uint64_t;
+constexpr Millis kNever = std::numeric_limits<Millis>::max();
+
+constexpr std::size_t kKiB = 1024;
+constexpr std::size_t kMiB = 1024 * kKiB;
+constexpr std::size_t kMaxKeyBytes = 65535;
+constexpr std::size_t kMaxValueBytes = 64 * kMiB;
+
+using Db = std::uint8_t;
+constexpr Db kDatabases = 16;
+
+// Seeded at random in each process, so that clients cannot choose keys that collide.
+using Hash = std::uint64_t;
+Hash hash_key(std::string_view bytes);
+
+// Borrowed key bytes, hashed once.
+struct Key {
+  Key() = default;
+  Key(Db database, std::string_view name) : Key(database, name, hash_key(name)) {}
+  Key(Db database, std::string_view name, Hash name_hash) : bytes(name), hash(name_hash), db(database) {}
+
+  std::string_view bytes;
+  Hash hash = 0;
+  Db db = 0;
+};
+
+}  // namespace miftah

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "store/change.hpp"
+#include "store/database.hpp"
+#include "store/watches.hpp"
+
+namespace miftah {
+
+class Journal;
+
+// All the keys. Every change passes through here, and on to the journal and the watchers.
+//
+// Any lookup may expire a key, and freeing one record moves another. So a Record dies at the next
+// non-const call, and bytes passed in must not point into the store.
+class Store {
+ public:
+  enum class WhenFull { Refuse, Evict };
+  struct Counters {
+    std::uint64_t expired = 0;
+    std::uint64_t evicted = 0;
+  };
+
+  explicit Store(Memory& memory, WhenFull when_full = WhenFull::Refuse)
+      : memory_(memory), when_full_(when_full), loans_(memory) {}
+
+  void record_to(Journal* journal) { journal_ = journal; }
+  void set_time(Millis now) { now_ = now; }
+  Millis now() const { return now_; }
+
+  // Reading (store.cpp)
+
+  // Brings the keys' buckets, then their records, into the cache, so that the misses overlap.
+  void prefetch(std::span<const Key> keys) const;
+  Record find(const Key& key);
+  // Appends about `wanted` keys, due ones included, and returns the next cursor.
+  Cursor walk(Db db, Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;
+
+  // Writing (store.cpp). These cannot fail: ask admit() first.
+
+  void set(const Key& key, std::string_view value, Millis deadline);
+  void set_zeros(const Key& key, std::size_t size, Millis deadline);
+  // These three do nothing to an absent key. A patch past the end pads the value with zeros.
+  void patch(const Key& key, std::size_t offset, std::string_view bytes);
+  void set_deadline(const Key& key, Millis deadline);
+  void rename(const Key& from, const Key& to);
+  bool erase(const Key& key);
+  // Returns at once; tidy() frees the memory.
+  void flush(Db db);
+
+  // Staying within the limit (room.cpp). These may evict, and change nothing if they refuse.
+
+  // Whether the key may be given a value of this size. It is not evicted itself.
+  [[nodiscard]] bool admit(const Key& key, std::size_t value_size, Millis deadline);
+  // Whether several records may be written, given the sum of their cost().
+  [[nodiscard]] bool admit(std::size_t bytes);
+  // Deadlines and renames may overdraw a little, so that a full store can still be told what to drop.
+  [[nodiscard]] bool admit_upkeep(const Key& key, std::size_t extra_bytes);
+  // Makes room for the buffer of a large write that is still arriving.
+  [[nodiscard]] bool admit_request(std::size_t request_bytes, std::size_t extra_bytes);
+  static std::size_t cost(std::size_t key_size, std::size_t value_size);
+
+  // Bounded steps of background work (upkeep.cpp)
+
+  struct Swept {
+    std::size_t seen = 0;
+    std::size_t expired = 0;
+    bool round_ended = false;
+  };
+  // No key is due until after this.
+  Millis earliest_deadline() const;
+  Swept sweep();
+  // Frees flushed databases and gathers filled pages into huge ones.
+  bool untidy() const;
+  void tidy();
+  // Returns emptied pages to the kernel.
+  void trim();
+
+  // Facts
+
+  std::size_t size(Db db) const { return databases_[db] ? databases_[db]->index().size() : 0; }
+  std::size_t timed_keys(Db db) const { return databases_[db] ? databases_[db]->timed_keys() : 0; }
+  std::uint64_t flushes(Db db) const { return flushes_[db]; }
+  std::size_t record_bytes() const;
+  bool evicts() const { return when_full_ == WhenFull::Evict; }
+  const Counters& counters() const { return counters_; }
+  Memory& memory() { return memory_; }
+  Loans& loans() { return loans_; }
+  Watches& watches() { return watches_; }
+
+ private:
+  // The one lookup, and so the one place that enforces deadlines.
+  Slot locate(const Key& key);
+  Record write(const Key& key, std::size_t value_size, Millis deadline);
+  void remove(const Key& key, Slot slot);
+  void announce(const Key& key, const Change& change);
+
+  bool make_room(std::size_t bytes, std::size_t ceiling, const Key* spared);
+  bool evict_one(const Key* spared);
+  void free_some_flushed();
+
+  Memory& memory_;
+  WhenFull when_full_;
+  Journal* journal_ = nullptr;
+  Millis now_ = 0;
+  Loans loans_;
+  Watches watches_;
+  std::array<std::unique_ptr<Database>, kDatabases> databases_;  // null until first written
+  std::array<std::uint64_t, kDatabases> flushes_{};
+  std::vector<std::unique_ptr<Database>> flushed_;
+  Counters counters_;
+  Db hand_db_ = 0;
+  Index::Hand hand_;
+  Db sweep_db_ = 0;
+};
+
+}  // namespace miftah
