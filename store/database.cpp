@@ -4,7 +4,8 @@
 
 namespace miftah {
 
-Record Database::write(const Key& key, Slot slot, std::size_t value_size, Millis deadline, OldValue old_value) {
+Record Database::write(const Key& key, Slot slot, std::size_t value_size, Millis deadline,
+                       OldValue old_value) {
   if (deadline != kNever) {
     ++timed_keys_;
     index_.note_deadline(key.hash, deadline);
@@ -58,6 +59,7 @@ void Database::release(Ref ref) {
     index_.find(hash_key(moved.key()), [last](Ref candidate) { return candidate == last; }).ref() = ref;
     loans_.follow(moved.value(), heap_.at(ref) + (moved.value_bytes() - heap_.at(last)));
   }
+  if (heap_.slot_size(ref) >= std::max(memory_.largest, kMiB)) memory_.largest_may_be_gone = true;
   heap_.release(ref);
 }
 

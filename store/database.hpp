@@ -11,7 +11,8 @@ class Database {
  public:
   enum class OldValue { Discard, Keep };
 
-  Database(Memory& memory, Loans& loans) : memory_(memory), loans_(loans), heap_(memory), index_(memory, heap_) {}
+  Database(Memory& memory, Loans& loans)
+      : memory_(memory), loans_(loans), heap_(memory), index_(memory, heap_) {}
 
   Slot find(const Key& key) const {
     return index_.find(key.hash, [&](Ref ref) { return Record(heap_.at(ref)).key() == key.bytes; });

@@ -90,7 +90,8 @@ bool Heap::dismantle(std::size_t bytes) {
     const auto& [base, slot_size, last] = extents_.back();
     if (!last) continue;
     if (last->resident() + kCostOfUnmapping > bytes) {
-      last->resize(last->count() - std::min(last->count(), static_cast<std::uint32_t>(bytes / slot_size + 1)));
+      last->resize(last->count() -
+                   std::min(last->count(), static_cast<std::uint32_t>(bytes / slot_size + 1)));
       last->trim();
       return false;
     }

@@ -20,7 +20,9 @@ class Heap {
   explicit Heap(Memory& memory) : memory_(memory) {}
 
   // Steps of 4 bytes up to 256, then of 1.6 to 3.1%.
-  static std::size_t slot_size_for(std::size_t size) { return (((size - 1) >> step(size)) + 1) << step(size); }
+  static std::size_t slot_size_for(std::size_t size) {
+    return (((size - 1) >> step(size)) + 1) << step(size);
+  }
 
   char* at(Ref ref) const {
     const Extent& extent = extents_[ref >> kSlotBits];

@@ -20,6 +20,7 @@ struct Memory {
   std::size_t slack = 0;    // emptied pages, kept briefly for reuse; outside the limit, but bounded
   std::size_t buffers = 0;  // connections, requests, replies, transactions and scripts
   std::size_t largest = 0;  // the largest record
+  bool largest_may_be_gone = false;
   std::size_t request = 0;  // the running request, which cannot give way
 
   std::size_t used() const { return fixed + stored + buffers; }
@@ -34,5 +35,10 @@ struct Memory {
     return limit - std::min(limit, fixed + reserve);
   }
 };
+
+// What the kernel says that this process has resident.
+std::size_t resident_bytes();
+// The machine's memory, or its cgroup's limit if that is lower.
+std::size_t machine_bytes();
 
 }  // namespace miftah

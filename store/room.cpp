@@ -20,7 +20,8 @@ bool Store::admit(const Key& key, std::size_t value_size, Millis deadline) {
   if (database && database->heap().exhausted()) return false;
   const std::size_t size = Heap::slot_size_for(Record::size_for(key.bytes.size(), value_size, deadline));
   const std::size_t ceiling = memory_.ceiling(size);
-  if (memory_.stored + size <= ceiling) [[likely]] return true;
+  if (memory_.stored + size <= ceiling) [[likely]]
+    return true;
 
   // What the key holds now counts towards it, so a full store still takes a value that is no larger.
   const Slot slot = database ? database->find(key) : Slot();
@@ -41,7 +42,8 @@ bool Store::admit_request(std::size_t request_bytes, std::size_t extra_bytes) {
   // Only one request at a time may outgrow the reserve, and only if its value could then be stored.
   if (memory_.buffers + extra_bytes > request_bytes + memory_.usual_reserve()) return false;
   if (memory_.fixed + 2 * request_bytes > memory_.limit) return false;
-  return make_room(extra_bytes, memory_.limit - std::min(memory_.limit, memory_.fixed + memory_.buffers), nullptr);
+  return make_room(extra_bytes, memory_.limit - std::min(memory_.limit, memory_.fixed + memory_.buffers),
+                   nullptr);
 }
 
 bool Store::make_room(std::size_t bytes, std::size_t ceiling, const Key* spared) {
@@ -58,7 +60,8 @@ bool Store::make_room(std::size_t bytes, std::size_t ceiling, const Key* spared)
 
 // One hand goes round all the databases in turn.
 bool Store::evict_one(const Key* spared) {
-  const Slot kept = spared != nullptr && databases_[spared->db] ? databases_[spared->db]->find(*spared) : Slot();
+  const Slot kept =
+      spared != nullptr && databases_[spared->db] ? databases_[spared->db]->find(*spared) : Slot();
   // After this many rounds even the hottest key is cold, so there is none left to take.
   for (unsigned turns = 0; turns <= (Slot::kHeatOfHit + 2) * kDatabases; ++turns) {
     if (const auto& database = databases_[hand_db_]) {

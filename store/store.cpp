@@ -115,6 +115,12 @@ void Store::announce(const Key& key, const Change& change) {
   if (journal_ != nullptr) journal_->append(change);
 }
 
+std::size_t Store::size() const {
+  std::size_t keys = 0;
+  for (Db db = 0; db < kDatabases; ++db) keys += size(db);
+  return keys;
+}
+
 std::size_t Store::record_bytes() const {
   std::size_t bytes = 0;
   for (const auto& database : databases_) bytes += database ? database->heap().bytes() : 0;

@@ -78,11 +78,13 @@ class Store {
   bool untidy() const;
   void tidy();
   // Returns emptied pages to the kernel.
+  bool untrimmed() const { return memory_.slack > 0 || memory_.largest_may_be_gone; }
   void trim();
 
   // Facts
 
   std::size_t size(Db db) const { return databases_[db] ? databases_[db]->index().size() : 0; }
+  std::size_t size() const;
   std::size_t timed_keys(Db db) const { return databases_[db] ? databases_[db]->timed_keys() : 0; }
   std::uint64_t flushes(Db db) const { return flushes_[db]; }
   std::size_t record_bytes() const;

@@ -72,13 +72,15 @@ void Store::tidy() {
 
 void Store::free_some_flushed() {
   Database& last = *flushed_.back();
-  if (!last.heap().dismantle(kFreedBytesPerStep) || !last.index().heap().dismantle(kFreedBytesPerStep)) return;
+  if (!last.heap().dismantle(kFreedBytesPerStep) || !last.index().heap().dismantle(kFreedBytesPerStep))
+    return;
   flushed_.pop_back();
   if (flushed_.empty()) trim();
 }
 
 void Store::trim() {
   memory_.largest = 0;
+  memory_.largest_may_be_gone = false;
   for (const auto& database : databases_) {
     if (!database) continue;
     database->heap().trim();

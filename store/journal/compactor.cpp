@@ -27,7 +27,8 @@ bool Compactor::has_work() const {
   if (!can_copy()) return false;
   // Unless clients press, go no faster than the disk.
   if (copying_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
-  return !journal_.copy_is_settling() && journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
+  return !journal_.copy_is_settling() &&
+         journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
 }
 
 void Compactor::begin() {
@@ -68,7 +69,9 @@ void Compactor::step() {
 std::size_t Compactor::copy_some() {
   keys_.clear();
   Cursor next = store_.walk(db_, cursor_, kKeysAtOnce, keys_);
-  const auto size_of = [](const Seen& key) { return key.record.key().size() + key.record.value().size() + 3; };
+  const auto size_of = [](const Seen& key) {
+    return key.record.key().size() + key.record.value().size() + 3;
+  };
   std::size_t total = 0;
   for (const Seen& key : keys_) total += size_of(key);
   // Among large values the step must be able to stop after any key, which takes the cursor's order.

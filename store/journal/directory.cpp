@@ -17,7 +17,8 @@ void create_private(const fs::path& path) {
   std::error_code ignored;
   if (fs::exists(path, ignored) || !path.has_relative_path()) return;
   create_private(path.parent_path());
-  require(::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST, "cannot create the directory " + path.string());
+  require(::mkdir(path.c_str(), S_IRWXU) == 0 || errno == EEXIST,
+          "cannot create the directory " + path.string());
   sync_path(path.parent_path());
 }
 

@@ -25,7 +25,8 @@ bool has_bytes(Kind kind) {
 }
 
 std::uint64_t header_checksum_at(const PieceHeader& header, Position place) {
-  return XXH3_64bits_withSeed(&header, offsetof(PieceHeader, header_checksum), place.file << 24 ^ place.offset);
+  return XXH3_64bits_withSeed(&header, offsetof(PieceHeader, header_checksum),
+                              place.file << 24 ^ place.offset);
 }
 
 char* put_varint(char* to, std::size_t value) {
@@ -71,7 +72,8 @@ bool PieceHeader::describes(std::string_view payload) const {
 
 char* encode(const Change& change, char* to) {
   const bool timed = change.deadline != kNever;
-  *to++ = static_cast<char>(static_cast<unsigned>(change.kind) | (timed ? kTimed : 0) | change.db << kDbShift);
+  *to++ =
+      static_cast<char>(static_cast<unsigned>(change.kind) | (timed ? kTimed : 0) | change.db << kDbShift);
   to = put_bytes(put_varint(to, change.key.size()), change.key);
   if (timed) to = put(to, change.deadline);
   if (has_number(change.kind)) to = put_varint(to, change.number);

@@ -48,10 +48,10 @@ struct PieceHeader {
     return {place.file, place.offset + sizeof *this + size};
   }
 
-  std::uint32_t size;           // of the changes that follow
+  std::uint32_t size;  // of the changes that follow
   std::uint32_t flags;
-  FileNumber first_file;        // the log starts here; earlier files are obsolete
-  FileNumber synced_file;       // everything before this file and offset is on the disk
+  FileNumber first_file;   // the log starts here; earlier files are obsolete
+  FileNumber synced_file;  // everything before this file and offset is on the disk
   std::uint64_t synced_offset;
   std::uint64_t payload_checksum;
   std::uint64_t header_checksum;

@@ -30,7 +30,8 @@ Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
 }
 
 void Journal::copy(const Change& change) {
-  if (change.bytes.size() <= kMaxChangeValue) [[likely]] return gather(change);
+  if (change.bytes.size() <= kMaxChangeValue) [[likely]]
+    return gather(change);
 
   if (change.kind == Change::Kind::Set) {
     gather({.kind = Change::Kind::Zeros,
@@ -52,16 +53,15 @@ void Journal::copy(const Change& change) {
 }
 
 void Journal::gather(const Change& change) {
-  if (buffered_ >= kPieceBytes) [[unlikely]] spill();
+  if (buffered_ >= kPieceBytes) [[unlikely]]
+    spill();
   const std::size_t size = encode(change, payload() + buffered_) - (payload() + buffered_);
   buffered_ += size;
   appended_ += size;
 }
 
 void Journal::spill() {
-  if (health_ == Health::Stalled || health_ == Health::Broken) {
-    if (health_ == Health::Stalled) fail(Health::Broken, "write", ENOBUFS);
-  } else if (!write_piece(0)) {
+  if (health_ != Health::Broken && (health_ == Health::Stalled || !write_piece(0))) {
     fail(Health::Broken, "write", errno);
   }
   buffered_ = 0;
@@ -81,7 +81,8 @@ bool Journal::end_frame(std::uint32_t flags) {
 }
 
 bool Journal::write_piece(std::uint32_t flags) {
-  if (!writer_.write(payload(), buffered_, flags | (frame_open_ ? 0U : PieceHeader::kBeginsFrame))) return false;
+  if (!writer_.write(payload(), buffered_, flags | (frame_open_ ? 0U : PieceHeader::kBeginsFrame)))
+    return false;
   buffered_ = 0;
   frame_owed_ = false;
   frame_open_ = (flags & PieceHeader::kEndsFrame) == 0;
@@ -181,8 +182,8 @@ void Journal::retry() {
 
 void Journal::fail(Health health, const char* action, int error) {
   if (accepts_writes()) {
-    spdlog::error("cannot {} the journal: {}; refusing writes, serving reads, and retrying every second", action,
-                  std::strerror(error));
+    spdlog::error("cannot {} the journal: {}; refusing writes, serving reads, and retrying every second",
+                  action, std::strerror(error));
   }
   health_ = health;
   frame_open_ = false;

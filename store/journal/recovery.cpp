@@ -18,9 +18,10 @@ std::size_t replay_ceiling(const Memory& memory) {
 [[noreturn]] void refuse_for_memory(Memory needed, std::string_view bound) {
   const std::size_t given = needed.limit;
   for (needed.limit = given / kMiB * kMiB; needed.ceiling() < needed.stored;) needed.limit += kMiB;
-  throw std::runtime_error(fmt::format("the journal's data needs {} --maxmemory {}mb, but the limit is {}mb; "
-                                       "raise it, or pass --evict to drop keys",
-                                       bound, needed.limit / kMiB + 1, given / kMiB));
+  throw std::runtime_error(
+      fmt::format("the journal's data needs {} --maxmemory {}mb, but the limit is {}mb; "
+                  "raise it, or pass --evict to drop keys",
+                  bound, needed.limit / kMiB + 1, given / kMiB));
 }
 
 void load_store(const Directory& directory, Survey::Run run, Store& store, const Recovery& recovery) {
@@ -31,7 +32,8 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
       if (memory.stored <= replay_ceiling(memory) && changes[i].kind != Change::Kind::Flush) continue;
       while (store.untidy()) store.tidy();
       if (store.evicts() && memory.stored > replay_ceiling(memory)) std::ignore = store.admit(0);
-      if (memory.used() > std::max(memory.limit, recovery.machine_limit)) refuse_for_memory(memory, "more than");
+      if (memory.used() > std::max(memory.limit, recovery.machine_limit))
+        refuse_for_memory(memory, "more than");
     }
     while (store.untidy()) store.tidy();
   });
@@ -82,9 +84,9 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
   const Survey survey(directory, recovery.progress);
   const Position end = survey.whole_until();
   if (survey.corrupt()) {
-    throw std::runtime_error(fmt::format("{} is {} at offset {}; restore a backup, or run with --repair",
-                                         directory.path_of(end.file).string(),
-                                         survey.sizes.contains(end.file) ? "damaged" : "missing", end.offset));
+    throw std::runtime_error(fmt::format(
+        "{} is {} at offset {}; restore a backup, or run with --repair", directory.path_of(end.file).string(),
+        survey.sizes.contains(end.file) ? "damaged" : "missing", end.offset));
   }
   load_store(directory, {{survey.first_file, 0}, end}, store, recovery);
   store.set_time(recovery.now);

@@ -20,7 +20,8 @@ std::size_t salvage(const Directory& directory, Survey::Run run, Store& store, c
   replay(directory, run, store, progress, [&](auto changes, auto keys) {
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const Change::Kind kind = changes[i].kind;
-      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros) set_in_run.insert(Watches::id_of(keys[i]));
+      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros)
+        set_in_run.insert(Watches::id_of(keys[i]));
       if (kind == Change::Kind::Patch && !set_in_run.contains(Watches::id_of(keys[i]))) {
         dropped += store.erase(keys[i]) ? 1 : 0;
       } else {
@@ -74,13 +75,11 @@ std::string repair(const Directory& directory, Store& store, const Progress& pro
   Journal journal(directory, {fresh, fresh, survey.first_file}, Fsync::EverySecond);
   if (!Compactor(store, journal).run_to_end()) throw std::runtime_error("cannot write the repaired journal");
 
-  std::size_t keys = 0;
-  for (Db db = 0; db < kDatabases; ++db) keys += store.size(db);
   return report + fmt::format(
                       "salvaged {} keys, and dropped {} that were changed in part after a loss\n"
                       "a key that a lost write set or deleted is missing, or has its earlier value\n"
                       "the damaged files are kept in {}\n",
-                      keys, dropped, originals.string());
+                      store.size(), dropped, originals.string());
 }
 
 }  // namespace miftah

@@ -14,7 +14,8 @@ using ChangeHandler = std::function<void(std::span<const Change> changes, std::s
 void replay(const Directory& directory, Survey::Run run, const Store& store, const Progress& progress,
             const ChangeHandler& handle);
 
-// Makes a change again. The store's clock should stand at 0, so that no key expires halfway through its story.
+// Makes a change again. The store's clock should stand at 0, so that no key expires halfway through its
+// story.
 void apply(const Change& change, const Key& key, Store& store);
 
 }  // namespace miftah

@@ -36,9 +36,9 @@ bool has_file_header(const Directory& directory, FileNumber file, std::string_vi
   if (contents.size() < kFileHeaderBytes || !contents.starts_with(kMagic)) return false;
   const auto version = load<std::uint32_t>(contents.data() + kMagic.size());
   if (version > kFormatVersion) {
-    throw std::runtime_error(fmt::format("{} has format version {} at offset {}, but this server reads up to {}",
-                                         directory.path_of(file).string(), version, kMagic.size(),
-                                         kFormatVersion));
+    throw std::runtime_error(
+        fmt::format("{} has format version {} at offset {}, but this server reads up to {}",
+                    directory.path_of(file).string(), version, kMagic.size(), kFormatVersion));
   }
   return version == kFormatVersion;
 }

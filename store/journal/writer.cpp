@@ -35,7 +35,8 @@ bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
   // A short write is followed by another, which either finishes or says why it cannot.
   const std::size_t total = payload + size - start;
   for (std::size_t done = 0; done < total;) {
-    const ssize_t wrote = ::pwrite(current_.get(), start + done, total - done, static_cast<off_t>(offset + done));
+    const ssize_t wrote =
+        ::pwrite(current_.get(), start + done, total - done, static_cast<off_t>(offset + done));
     if (wrote <= 0) return false;
     done += wrote;
   }
@@ -65,7 +66,8 @@ bool Writer::cut_back(Position end) {
 void Writer::remove_oldest() {
   const FileNumber file = oldest_file();
   if (!directory_.remove(file)) {
-    spdlog::warn("cannot remove the obsolete {}: {}", directory_.path_of(file).string(), std::strerror(errno));
+    spdlog::warn("cannot remove the obsolete {}: {}", directory_.path_of(file).string(),
+                 std::strerror(errno));
   }
   forget(file);
 }

@@ -1,0 +1,134 @@
+#include "protocol/command.hpp"
+
+#include <array>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah {
+namespace {
+
+using enum Command;
+using enum KeyLayout;
+using enum Effect;
+using namespace commands;
+
+// clang-format off
+constexpr auto kTable = std::to_array<CommandSpec>({
+  // Strings
+  {Get,         "get",         1, 1,     First,   Reads,   get, 0, "GET <key>"},
+  {Set,         "set",         2, kMany, First,   Adds,    set, 0, "SET <key> <value>"},
+  {SetNx,       "setnx",       2, 2,     First,   Adds,    setnx},
+  {SetEx,       "setex",       3, 3,     First,   Adds,    setex, 0, "SETEX <key> <seconds> <value>"},
+  {PSetEx,      "psetex",      3, 3,     First,   Adds,    setex},
+  {GetSet,      "getset",      2, 2,     First,   Adds,    getset},
+  {GetDel,      "getdel",      1, 1,     First,   Changes, getdel},
+  {GetEx,       "getex",       1, kMany, First,   Changes, getex},
+  {MGet,        "mget",        1, kMany, All,     Reads,   mget},
+  {MSet,        "mset",        2, kMany, Pairs,   Adds,    mset},
+  {MSetNx,      "msetnx",      2, kMany, Pairs,   Adds,    mset},
+  {Append,      "append",      2, 2,     First,   Adds,    append},
+  {StrLen,      "strlen",      1, 1,     First,   Reads,   value_length},
+  {GetRange,    "getrange",    3, 3,     First,   Reads,   getrange},
+  {SetRange,    "setrange",    3, 3,     First,   Adds,    setrange},
+  {Incr,        "incr",        1, 1,     First,   Adds,    incr, 0, "INCR <key>"},
+  {Decr,        "decr",        1, 1,     First,   Adds,    decr, 0, "DECR <key>"},
+  {IncrBy,      "incrby",      2, 2,     First,   Adds,    incrby, 0, "INCRBY <key> <n>"},
+  {DecrBy,      "decrby",      2, 2,     First,   Adds,    decrby},
+  {IncrByFloat, "incrbyfloat", 2, 2,     First,   Adds,    incrbyfloat},
+  {DelIfEq,     "delifeq",     2, 2,     First,   Changes, delifeq},
+  {DelEx,       "delex",       1, kMany, First,   Changes, delex},
+  // Keys
+  {Del,         "del",         1, kMany, All,     Changes, del, 0, "DEL <key>"},
+  {Unlink,      "unlink",      1, kMany, All,     Changes, del},
+  {Exists,      "exists",      1, kMany, All,     Reads,   exists, 0, "EXISTS <key>"},
+  {Touch,       "touch",       1, kMany, All,     Reads,   exists},
+  {Type,        "type",        1, 1,     First,   Reads,   type},
+  {Rename,      "rename",      2, 2,     All,     Changes, rename_key},
+  {RenameNx,    "renamenx",    2, 2,     All,     Changes, rename_key},
+  {Expire,      "expire",      2, kMany, First,   Changes, expire, 0, "EXPIRE <key> <seconds>"},
+  {PExpire,     "pexpire",     2, kMany, First,   Changes, expire},
+  {ExpireAt,    "expireat",    2, kMany, First,   Changes, expire},
+  {PExpireAt,   "pexpireat",   2, kMany, First,   Changes, expire},
+  {Ttl,         "ttl",         1, 1,     First,   Reads,   ttl, 0, "TTL <key>"},
+  {PTtl,        "pttl",        1, 1,     First,   Reads,   ttl},
+  {ExpireTime,  "expiretime",  1, 1,     First,   Reads,   ttl},
+  {PExpireTime, "pexpiretime", 1, 1,     First,   Reads,   ttl},
+  {Persist,     "persist",     1, 1,     First,   Changes, persist, 0, "PERSIST <key>"},
+  {Scan,        "scan",        1, kMany, NoKeys,  Reads,   scan, kSlow},
+  {Keys,        "keys",        1, 1,     NoKeys,  Reads,   keys, kSlow},
+  {DbSize,      "dbsize",      0, 0,     NoKeys,  Reads,   dbsize, 0, "DBSIZE"},
+  {FlushDb,     "flushdb",     0, kMany, NoKeys,  Changes, flush},
+  {FlushAll,    "flushall",    0, kMany, NoKeys,  Changes, flush},
+  {Select,      "select",      1, 1,     NoKeys,  NoData,  select_db},
+  // Transactions
+  {Multi,       "multi",       0, 0,     NoKeys,  NoData,  multi, kNotQueued | kNoScript},
+  {Exec,        "exec",        0, 0,     NoKeys,  NoData,  exec, kNotQueued | kNoScript | kSlow},
+  {Discard,     "discard",     0, 0,     NoKeys,  NoData,  discard, kNotQueued | kNoScript},
+  {Watch,       "watch",       1, kMany, All,     NoData,  watch, kNotQueued | kNoScript},
+  {Unwatch,     "unwatch",     0, 0,     NoKeys,  NoData,  unwatch, kNoScript},
+  // Scripts
+  {Eval,        "eval",        2, kMany, Counted, NoData,  eval, kNoScript | kSlow},
+  {EvalSha,     "evalsha",     2, kMany, Counted, NoData,  eval, kNoScript | kSlow},
+  {Script,      "script",      1, kMany, NoKeys,  NoData,  script, kNoScript | kSlow},
+  // Connection
+  {Ping,        "ping",        0, 1,     NoKeys,  NoData,  ping, 0, "PING"},
+  {Echo,        "echo",        1, 1,     NoKeys,  NoData,  ping},
+  {Quit,        "quit",        0, kMany, NoKeys,  NoData,  quit, kBeforeAuth | kNotQueued | kNoScript, "QUIT"},
+  {Auth,        "auth",        1, kMany, NoKeys,  NoData,  auth, kBeforeAuth | kNoScript, "AUTH <password>"},
+  {Hello,       "hello",       0, kMany, NoKeys,  NoData,  hello, kBeforeAuth | kNoScript},
+  {Client,      "client",      1, kMany, NoKeys,  NoData,  client, kNoScript | kSlow},
+  {ReadOnly,    "readonly",    0, 0,     NoKeys,  NoData,  readonly},
+  {Help,        "help",        0, 0,     NoKeys,  NoData,  help, kLineOnly, "HELP"},
+  // Server
+  {Info,        "info",        0, kMany, NoKeys,  NoData,  info, kSlow},
+  {Config,      "config",      1, kMany, NoKeys,  NoData,  config, kNoScript},
+  {CommandList, "command",     0, kMany, NoKeys,  NoData,  command},
+  {Time,        "time",        0, 0,     NoKeys,  NoData,  server_time},
+  {Unknown,     "",            0, kMany, NoKeys,  NoData,  nullptr},
+});
+// clang-format on
+
+constexpr bool rows_follow_the_enum() {
+  for (std::size_t row = 0; row < kTable.size(); ++row) {
+    if (static_cast<std::size_t>(kTable[row].command) != row) return false;
+  }
+  return true;
+}
+static_assert(rows_follow_the_enum());
+
+constexpr std::uint8_t first_slot(std::string_view name) {
+  const auto letter = [](char c) { return static_cast<unsigned>(c) | 0x20U; };
+  return static_cast<std::uint8_t>(letter(name.front()) * 37 + letter(name.back()) * 11 + name.size() * 53);
+}
+
+// An open-addressed table from names to commands.
+constexpr auto kByName = [] {
+  std::array<Command, 256> slots{};
+  slots.fill(Unknown);
+  for (const CommandSpec& spec : std::span(kTable).first(kTable.size() - 1)) {
+    std::uint8_t slot = first_slot(spec.name);
+    while (slots[slot] != Unknown) ++slot;
+    slots[slot] = spec.command;
+  }
+  return slots;
+}();
+
+}  // namespace
+
+Command find_command(std::string_view name) {
+  if (name.empty()) return Unknown;
+  std::uint8_t slot = first_slot(name);
+  while (kByName[slot] != Unknown && !is_word(name, spec_of(kByName[slot]).name)) ++slot;
+  return kByName[slot];
+}
+
+const CommandSpec& spec_of(Command command) {
+  return kTable[static_cast<std::size_t>(command)];
+}
+
+std::span<const CommandSpec> all_commands() {
+  return std::span(kTable).first(kTable.size() - 1);
+}
+
+}  // namespace miftah

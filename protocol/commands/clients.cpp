@@ -1,0 +1,159 @@
+#include <fmt/core.h>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/commands/identity.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah::commands {
+namespace {
+
+// Labels are outside the budget for buffers, so they are kept short.
+constexpr std::size_t kMaxLabelBytes = 1024;
+
+// Which clients LIST or KILL means.
+struct Filter {
+  bool matches(const Call& call, const Peer& peer) const {
+    const Client& client = *peer.client;
+    return !nobody && !(skip_me && &client == &call.client) &&
+           (ids.empty() || std::find(ids.begin(), ids.end(), client.id) != ids.end()) &&
+           address.value_or(peer.address) == peer.address &&
+           local_address.value_or(peer.local_address) == peer.local_address;
+  }
+
+  std::vector<std::uint64_t> ids;
+  std::optional<std::string_view> address;
+  std::optional<std::string_view> local_address;
+  bool skip_me = false;
+  bool nobody = false;
+};
+
+// Returns an error, or nothing. `at` is left on the option's last word.
+std::string read_filter_option(Args args, std::size_t& at, Filter& filter) {
+  const std::string_view option = args[at];
+  if (++at == args.size()) return std::string(kSyntaxError);
+  const std::string value = lowered(args[at]);
+  if (is_word(option, "id")) {
+    for (; at < args.size() && parse_integer(args[at]).value_or(0) > 0; ++at) {
+      filter.ids.push_back(parse_integer(args[at]).value_or(0));
+    }
+    --at;
+    if (filter.ids.empty()) return "ERR client-id should be greater than 0";
+  } else if (is_word(option, "addr")) {
+    filter.address = args[at];
+  } else if (is_word(option, "laddr")) {
+    filter.local_address = args[at];
+  } else if (is_word(option, "skipme") && (value == "yes" || value == "no")) {
+    filter.skip_me = value == "yes";
+  } else if (is_word(option, "type")) {
+    filter.nobody = value == "master" || value == "primary" || value == "replica" || value == "slave" ||
+                    value == "pubsub";
+    if (!filter.nobody && value != "normal")
+      return fmt::format("ERR Unknown client type '{}'", printable(args[at]));
+  } else {
+    return std::string(kSyntaxError);
+  }
+  return {};
+}
+
+std::optional<std::vector<Peer>> matching_peers(const Call& call, Filter filter) {
+  for (std::size_t at = filter.address ? 3 : 2; at < call.args.size(); ++at) {
+    if (const std::string error = read_filter_option(call.args, at, filter); !error.empty()) {
+      call.reply.error(error);
+      return std::nullopt;
+    }
+  }
+  std::vector<Peer> peers = call.service.list_peers();
+  std::erase_if(peers, [&](const Peer& peer) { return !filter.matches(call, peer); });
+  return peers;
+}
+
+std::string describe(const Peer& peer, Millis now) {
+  const Client& client = *peer.client;
+  const Client::Labels labels = client.set_labels ? *client.set_labels : Client::Labels();
+  const auto seconds_since = [&](Millis then) { return (now - std::min(now, then)) / 1000; };
+  const std::string_view command = spec_of(client.last_command).name;
+  return fmt::format(
+      "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} multi={} qbuf={} omem={} cmd={} "
+      "user=default resp={} lib-name={} lib-ver={}\n",
+      client.id, peer.address, peer.local_address, labels.name, seconds_since(client.connected_at),
+      seconds_since(client.active_at), client.queueing() ? "x" : "N", client.db,
+      client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1, peer.input_bytes,
+      peer.output_bytes, command.empty() ? "NULL" : command, client.dialect == Dialect::Resp3 ? 3 : 2,
+      labels.library, labels.library_version);
+}
+
+void list(const Call& call) {
+  const auto peers = matching_peers(call, {});
+  if (!peers) return;
+  std::string lines;
+  for (const Peer& peer : *peers) lines += describe(peer, call.store().now());
+  call.reply.verbatim(lines);
+}
+
+void kill(const Call& call) {
+  const bool by_address = call.args.size() == 3;
+  const auto peers =
+      matching_peers(call, by_address ? Filter{.address = call.args[2]} : Filter{.skip_me = true});
+  if (!peers) return;
+  for (const Peer& peer : *peers) {
+    if (peer.client == &call.client) {
+      call.client.leaving = true;
+    } else {
+      peer.disconnect();
+    }
+  }
+  if (!by_address) return call.reply.integer(std::ssize(*peers));
+  if (peers->empty()) return call.reply.error("ERR No such client");
+  call.reply.ok();
+}
+
+void set_label(const Call& call, std::string_view what, std::string Client::Labels::*label) {
+  if (!check_label(call, what, call.args.back())) return;
+  call.client.labels().*label = call.args.back();
+  call.reply.ok();
+}
+
+void setname(const Call& call) {
+  set_label(call, "Client names", &Client::Labels::name);
+}
+
+void setinfo(const Call& call) {
+  const std::string_view attribute = call.args[2];
+  if (is_word(attribute, "lib-name")) return set_label(call, attribute, &Client::Labels::library);
+  if (is_word(attribute, "lib-ver")) return set_label(call, attribute, &Client::Labels::library_version);
+  call.reply.error(fmt::format("ERR Unrecognized option '{}'", printable(attribute)));
+}
+
+void getname(const Call& call) {
+  const auto& labels = call.client.set_labels;
+  if (!labels || labels->name.empty()) return call.reply.null();
+  call.reply.text(labels->name);
+}
+
+void id(const Call& call) {
+  call.reply.integer(static_cast<std::int64_t>(call.client.id));
+}
+
+}  // namespace
+
+bool check_label(const Call& call, std::string_view what, std::string_view text) {
+  if (text.size() > kMaxLabelBytes) {
+    call.reply.error(fmt::format("ERR {} cannot be longer than {} bytes.", what, kMaxLabelBytes));
+  } else if (std::any_of(text.begin(), text.end(), [](char c) { return c < '!' || c > '~'; })) {
+    call.reply.error(fmt::format("ERR {} cannot contain spaces, newlines or special characters.", what));
+  } else {
+    return true;
+  }
+  return false;
+}
+
+void client(Call& call) {
+  call.run_subcommand({{"id", 0, 0, id},
+                       {"setname", 1, 1, setname},
+                       {"getname", 0, 0, getname},
+                       {"setinfo", 2, 2, setinfo},
+                       {"list", 0, kMany, list},
+                       {"kill", 1, kMany, kill}});
+}
+
+}  // namespace miftah::commands

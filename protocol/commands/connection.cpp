@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/commands/identity.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah::commands {
+namespace {
+
+// The time taken depends on the attempt's length alone.
+bool same_secret(std::string_view attempt, std::string_view secret) {
+  volatile std::size_t difference = attempt.size() ^ secret.size();
+  for (std::size_t i = 0; i < attempt.size(); ++i) {
+    difference = difference | static_cast<unsigned char>(attempt[i] ^ secret[i % secret.size()]);
+  }
+  return difference == 0;
+}
+
+// Replies only on failure.
+bool authenticate(const Call& call, std::string_view user, std::string_view attempt) {
+  const std::string& password = call.service.password;
+  if ((password.empty() || same_secret(attempt, password)) && user == "default") {
+    return call.client.authenticated = true;
+  }
+  call.reply.error("WRONGPASS invalid username-password pair or user is disabled.");
+  return false;
+}
+
+void describe_server(const Call& call) {
+  Reply& reply = call.reply;
+  const auto field = [&](std::string_view name, std::string_view text) {
+    reply.text(name);
+    reply.text(text);
+  };
+  reply.map(7);
+  field("server", "miftah");
+  field("version", kRedisVersion);
+  reply.text("proto");
+  reply.integer(call.client.dialect == Dialect::Resp3 ? 3 : 2);
+  reply.text("id");
+  reply.integer(static_cast<std::int64_t>(call.client.id));
+  field("mode", "standalone");
+  field("role", "master");
+  reply.text("modules");
+  reply.array(0);
+}
+
+}  // namespace
+
+void ping(Call& call) {
+  if (call.args.size() == 1) return call.reply.status("PONG");
+  call.reply.text(call.args[1]);
+}
+
+void quit(Call& call) {
+  call.client.leaving = true;
+  call.reply.ok();
+}
+
+void auth(Call& call) {
+  if (call.args.size() > 3) return call.reply.error(kSyntaxError);
+  if (call.args.size() == 2 && call.service.password.empty()) {
+    return call.reply.error(
+        "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
+        "configuration is correct?");
+  }
+  if (authenticate(call, call.args.size() == 3 ? call.args[1] : "default", call.args.back())) call.reply.ok();
+}
+
+void hello(Call& call) {
+  Dialect dialect = call.client.dialect;
+  if (call.args.size() > 1) {
+    const std::optional<std::int64_t> version = parse_integer(call.args[1]);
+    if (!version) return call.reply.error("ERR Protocol version is not an integer or out of range");
+    if (*version != 2 && *version != 3) return call.reply.error("NOPROTO unsupported protocol version");
+    dialect = *version == 3 ? Dialect::Resp3 : Dialect::Resp2;
+  }
+  Args credentials;
+  std::optional<std::string_view> name;
+  for (std::size_t i = 2; i < call.args.size(); ++i) {
+    if (is_word(call.args[i], "auth") && i + 2 < call.args.size()) {
+      credentials = call.args.subspan(i + 1, 2);
+      i += 2;
+    } else if (is_word(call.args[i], "setname") && i + 1 < call.args.size()) {
+      name = call.args[++i];
+      if (!check_label(call, "Client names", call.args[i])) return;
+    } else {
+      return call.reply.error(fmt::format("ERR Syntax error in HELLO option '{}'", printable(call.args[i])));
+    }
+  }
+  if (!credentials.empty() && !authenticate(call, credentials[0], credentials[1])) return;
+  if (!call.client.authenticated) {
+    return call.reply.error(
+        "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH "
+        "<user> <pass> option can be used to authenticate the client and select the RESP protocol version at "
+        "the same time");
+  }
+  if (name) call.client.labels().name = *name;
+  call.client.dialect = dialect;
+  call.reply.switch_to(dialect);
+  describe_server(call);
+}
+
+// There are no replicas, so every connection may read already.
+void readonly(Call& call) {
+  call.reply.ok();
+}
+
+void help(Call& call) {
+  std::string usages;
+  for (const CommandSpec& spec : all_commands()) {
+    if (!spec.usage.empty()) usages.append(usages.empty() ? "" : " | ").append(spec.usage);
+  }
+  call.reply.text(usages);
+}
+
+}  // namespace miftah::commands

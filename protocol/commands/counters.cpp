@@ -1,0 +1,71 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah::commands {
+namespace {
+
+// Keeps the key's deadline.
+bool replace_value(const Call& call, Record old, std::string_view value) {
+  const Millis deadline = old ? old.deadline() : kNever;
+  if (!call.admit(value.size(), deadline)) return false;
+  call.store().set(call.key, value, deadline);
+  return true;
+}
+
+void add(const Call& call, std::int64_t amount) {
+  const Record old = call.store().find(call.key);
+  const std::optional<std::int64_t> current = old ? parse_integer(old.value()) : 0;
+  if (!current) return call.reply.error(kNotAnInteger);
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(*current, amount, &sum)) {
+    return call.reply.error("ERR increment or decrement would overflow");
+  }
+  const fmt::format_int digits(sum);
+  if (replace_value(call, old, {digits.data(), digits.size()})) call.reply.integer(sum);
+}
+
+std::string plain_decimal(long double number) {
+  std::string text = fmt::format("{:.17f}", number);
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text == "-0" ? "0" : text;
+}
+
+}  // namespace
+
+void incr(Call& call) {
+  add(call, 1);
+}
+
+void decr(Call& call) {
+  add(call, -1);
+}
+
+void incrby(Call& call) {
+  if (const std::optional<std::int64_t> amount = call.integer(2)) add(call, *amount);
+}
+
+void decrby(Call& call) {
+  const std::optional<std::int64_t> amount = call.integer(2);
+  if (!amount) return;
+  if (*amount == std::numeric_limits<std::int64_t>::min())
+    return call.reply.error("ERR decrement would overflow");
+  add(call, -*amount);
+}
+
+void incrbyfloat(Call& call) {
+  const Record old = call.store().find(call.key);
+  const std::optional<long double> current = old ? parse_float(old.value()) : 0;
+  const std::optional<long double> amount = parse_float(call.args[2]);
+  if (!current || !amount) return call.reply.error("ERR value is not a valid float");
+  const long double sum = *current + *amount;
+  if (!std::isfinite(sum)) return call.reply.error("ERR increment would produce NaN or Infinity");
+  const std::string text = plain_decimal(sum);
+  if (replace_value(call, old, text)) call.reply.text(text);
+}
+
+}  // namespace miftah::commands

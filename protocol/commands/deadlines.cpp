@@ -1,0 +1,122 @@
+#include "protocol/commands/deadlines.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah::commands {
+namespace {
+
+TimeUnit unit_of(Command command) {
+  switch (command) {
+    case Command::PExpire:
+    case Command::PTtl: return kMillis;
+    case Command::ExpireAt:
+    case Command::ExpireTime: return kUnixSeconds;
+    case Command::PExpireAt:
+    case Command::PExpireTime: return kUnixMillis;
+    default: return kSeconds;
+  }
+}
+
+std::optional<Millis> read_deadline(const Call& call, std::size_t index, TimeUnit unit, std::int64_t least) {
+  const std::optional<std::int64_t> amount = call.integer(index);
+  if (!amount) return std::nullopt;
+  std::int64_t deadline = 0;
+  if (*amount < least || __builtin_mul_overflow(*amount, unit.millis, &deadline) ||
+      __builtin_add_overflow(deadline, unit.from_now ? call.store().now() : 0, &deadline)) {
+    call.reply.error(fmt::format("ERR invalid expire time in '{}' command", call.spec.name));
+    return std::nullopt;
+  }
+  return std::max<std::int64_t>(deadline, 0);
+}
+
+struct Conditions {
+  bool allow(Millis current, Millis wanted) const {
+    return !(nx && current != kNever) && !(xx && current == kNever) && !(gt && wanted <= current) &&
+           !(lt && wanted >= current);
+  }
+
+  bool nx = false;
+  bool xx = false;
+  bool gt = false;
+  bool lt = false;
+};
+
+std::optional<Conditions> read_conditions(const Call& call) {
+  Conditions when;
+  for (const std::string_view word : call.args.subspan(3)) {
+    if (is_word(word, "nx")) {
+      when.nx = true;
+    } else if (is_word(word, "xx")) {
+      when.xx = true;
+    } else if (is_word(word, "gt")) {
+      when.gt = true;
+    } else if (is_word(word, "lt")) {
+      when.lt = true;
+    } else {
+      call.reply.error(fmt::format("ERR Unsupported option {}", printable(word)));
+      return std::nullopt;
+    }
+  }
+  if (when.nx && (when.xx || when.gt || when.lt)) {
+    call.reply.error("ERR NX and XX, GT or LT options at the same time are not compatible");
+  } else if (when.gt && when.lt) {
+    call.reply.error("ERR GT and LT options at the same time are not compatible");
+  } else {
+    return when;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Millis> positive_deadline(const Call& call, std::size_t index, TimeUnit unit) {
+  return read_deadline(call, index, unit, 1);
+}
+
+bool admit_deadline(const Call& call, Record record, Millis deadline) {
+  const bool grows = record.deadline() == kNever && deadline != kNever && deadline > call.store().now();
+  if (!grows || call.store().admit_upkeep(call.key, sizeof deadline)) return true;
+  call.reply.error(kStoreFull);
+  return false;
+}
+
+void apply_deadline(const Call& call, Millis deadline) {
+  if (deadline > call.store().now()) return call.store().set_deadline(call.key, deadline);
+  call.store().erase(call.key);
+}
+
+void expire(Call& call) {
+  const std::optional<Conditions> conditions = read_conditions(call);
+  if (!conditions) return;
+  const auto deadline =
+      read_deadline(call, 2, unit_of(call.spec.command), std::numeric_limits<std::int64_t>::min());
+  if (!deadline) return;
+  const Record record = call.store().find(call.key);
+  if (!record || !conditions->allow(record.deadline(), *deadline)) return call.reply.found(0);
+  if (!admit_deadline(call, record, *deadline)) return;
+  apply_deadline(call, *deadline);
+  call.reply.found(1);
+}
+
+void ttl(Call& call) {
+  const Record record = call.read(call.key);
+  if (!record) return call.reply.absent(-2);
+  if (record.deadline() == kNever) return call.reply.integer(-1);
+  const TimeUnit unit = unit_of(call.spec.command);
+  const Millis left = record.deadline() - (unit.from_now ? call.store().now() : 0);
+  call.reply.integer(static_cast<std::int64_t>((left + unit.millis / 2) / unit.millis));
+}
+
+void persist(Call& call) {
+  const Record record = call.store().find(call.key);
+  const bool timed = record && record.deadline() != kNever;
+  // NOT_FOUND would tell a person that the key is missing.
+  const bool report_found = timed || (record && call.client.dialect == Dialect::Line);
+  if (timed) call.store().set_deadline(call.key, kNever);
+  call.reply.found(report_found ? 1 : 0);
+}
+
+}  // namespace miftah::commands

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "protocol/call.hpp"
+
+namespace miftah::commands {
+
+// Client libraries branch on this, so it names the Redis whose behaviour they should expect.
+constexpr std::string_view kRedisVersion = "7.2.4";
+
+// Whether the text may be shown in CLIENT LIST. If not, replies with an error about `what`.
+[[nodiscard]] bool check_label(const Call& call, std::string_view what, std::string_view text);
+
+}  // namespace miftah::commands

@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/commands/identity.hpp"
+#include "protocol/text.hpp"
+#include "store/journal/compactor.hpp"
+
+namespace miftah::commands {
+namespace {
+
+class Report {
+ public:
+  explicit Report(Args wanted) : wanted_(wanted) {}
+
+  // Starts the section if it was asked for.
+  bool section(std::string_view title) {
+    const auto selects = [&](std::string_view word) {
+      return is_word(word, lowered(title)) || is_word(word, "all") || is_word(word, "everything") ||
+             is_word(word, "default");
+    };
+    if (!wanted_.empty() && std::none_of(wanted_.begin(), wanted_.end(), selects)) return false;
+    text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title);
+    return true;
+  }
+  template <typename Value>
+  void add(std::string_view name, const Value& value) {
+    text_ += fmt::format("{}:{}\r\n", name, value);
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  Args wanted_;
+  std::string text_;
+};
+
+std::string_view setting(const Service& service, const std::string& name) {
+  const auto found = service.settings.find(name);
+  return found == service.settings.end() ? std::string_view() : found->second;
+}
+
+void add_server(Report& report, const Service& service) {
+  const Millis uptime = (std::max(service.store.now(), service.started_at) - service.started_at) / 1000;
+  report.add("redis_version", kRedisVersion);
+  report.add("server_name", "miftah");
+  report.add("miftah_version", MIFTAH_VERSION);
+  report.add("redis_mode", "standalone");
+  report.add("arch_bits", 64);
+  report.add("multiplexing_api", "epoll");
+  report.add("process_id", ::getpid());
+  report.add("tcp_port", setting(service, "port"));
+  report.add("uptime_in_seconds", uptime);
+  report.add("uptime_in_days", uptime / 86400);
+}
+
+void add_memory(Report& report, const Service& service) {
+  const Memory& memory = service.store.memory();
+  const auto human = [](std::size_t bytes) {
+    return fmt::format("{:.2f}M", static_cast<double>(bytes) / kMiB);
+  };
+  report.add("used_memory", memory.used());
+  report.add("used_memory_human", human(memory.used()));
+  report.add("used_memory_rss", resident_bytes());
+  report.add("used_memory_dataset", memory.stored);
+  report.add("mem_clients_normal", memory.buffers);
+  report.add("maxmemory", memory.limit);
+  report.add("maxmemory_human", human(memory.limit));
+  report.add("maxmemory_dataset", memory.ceiling());
+  report.add("maxmemory_policy", setting(service, "maxmemory-policy"));
+}
+
+void add_persistence(Report& report, const Service& service) {
+  const Journal* journal = service.journal;
+  report.add("loading", 0);
+  report.add("journal_enabled", journal != nullptr ? 1 : 0);
+  report.add("journal_status", journal == nullptr || journal->accepts_writes() ? "ok" : "failed");
+  if (journal == nullptr) return;
+  report.add("journal_fsync", setting(service, "appendfsync"));
+  report.add("journal_bytes", journal->writer().bytes());
+  report.add("journal_files", journal->writer().files());
+  report.add("journal_compacting", service.compactor->active() ? 1 : 0);
+  report.add("journal_compactions", service.compactor->completed());
+  // Under Redis's names too, which are the ones that monitoring knows.
+  report.add("aof_enabled", 1);
+  report.add("aof_last_write_status", journal->accepts_writes() ? "ok" : "err");
+  report.add("aof_current_size", journal->writer().bytes());
+}
+
+void add_statistics(Report& report, const Service& service) {
+  const Statistics& statistics = service.statistics;
+  report.add("total_connections_received", statistics.connections - statistics.rejected_connections);
+  report.add("rejected_connections", statistics.rejected_connections);
+  report.add("total_commands_processed", statistics.commands);
+  report.add("total_net_input_bytes", statistics.input_bytes);
+  report.add("total_net_output_bytes", statistics.output_bytes);
+  report.add("expired_keys", service.store.counters().expired);
+  report.add("evicted_keys", service.store.counters().evicted);
+  report.add("keyspace_hits", statistics.hits);
+  report.add("keyspace_misses", statistics.misses);
+  report.add("longest_turn_usec", statistics.longest_turn.count() / 1000);
+  report.add("longest_task_step_usec", statistics.longest_task_step.count() / 1000);
+}
+
+void add_cpu(Report& report) {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  report.add("used_cpu_sys", fmt::format("{}.{:06}", usage.ru_stime.tv_sec, usage.ru_stime.tv_usec));
+  report.add("used_cpu_user", fmt::format("{}.{:06}", usage.ru_utime.tv_sec, usage.ru_utime.tv_usec));
+}
+
+void add_keyspace(Report& report, const Store& store) {
+  for (Db db = 0; db < kDatabases; ++db) {
+    if (store.size(db) == 0) continue;
+    // An avg_ttl of 0 means "not estimated", and parsers expect the field.
+    report.add(fmt::format("db{}", db),
+               fmt::format("keys={},expires={},avg_ttl=0", store.size(db), store.timed_keys(db)));
+  }
+}
+
+}  // namespace
+
+void info(Call& call) {
+  const Service& service = call.service;
+  Report report(call.args.subspan(1));
+  if (report.section("Server")) add_server(report, service);
+  if (report.section("Clients")) {
+    report.add("connected_clients", service.statistics.connected_clients);
+    report.add("maxclients", setting(service, "maxclients"));
+    report.add("blocked_clients", 0);
+  }
+  if (report.section("Memory")) add_memory(report, service);
+  if (report.section("Persistence")) add_persistence(report, service);
+  if (report.section("Stats")) add_statistics(report, service);
+  if (report.section("Replication")) {
+    report.add("role", "master");
+    report.add("connected_slaves", 0);
+  }
+  if (report.section("CPU")) add_cpu(report);
+  if (report.section("Cluster")) report.add("cluster_enabled", 0);
+  if (report.section("Keyspace")) add_keyspace(report, service.store);
+  call.reply.verbatim(report.text());
+}
+
+}  // namespace miftah::commands

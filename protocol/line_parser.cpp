@@ -1,0 +1,64 @@
+#include <utility>
+
+#include "protocol/parser.hpp"
+
+namespace miftah {
+namespace {
+
+bool is_blank(char c) {
+  return c == ' ' || c == '\t';
+}
+
+void skip_blanks(std::string_view& line) {
+  while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
+}
+
+std::string_view take_word(std::string_view& line) {
+  std::size_t length = 0;
+  while (length < line.size() && !is_blank(line[length])) ++length;
+  const std::string_view word(line.data(), length);
+  line.remove_prefix(length);
+  skip_blanks(line);
+  return word;
+}
+
+// What is left after the command's own words becomes one more: its value, or the proof of a word too many.
+Command split(std::string_view line, Words& words) {
+  while (!line.empty() && (is_blank(line.back()) || line.back() == '\r')) line.remove_suffix(1);
+  skip_blanks(line);
+  if (line.empty()) return Command::Unknown;
+
+  const CommandSpec& spec = spec_of(find_command(words.emplace_back(take_word(line))));
+  unsigned wanted = spec.min_args - (spec.takes_rest_of_line() ? 1 : 0);
+  for (; wanted > 0 && !line.empty(); --wanted) words.push_back(take_word(line));
+  if (!line.empty()) words.push_back(line);
+  return spec.command;
+}
+
+}  // namespace
+
+Parsed LineParser::parse(std::string_view input, Limits limits, Words& words) {
+  if (input.empty()) return {.outcome = Parse::NeedMore};
+  const std::size_t newline = input.find('\n', std::exchange(scanned_, 0));
+  const bool whole = newline != std::string_view::npos;
+  const auto length = static_cast<std::uint32_t>(whole ? newline + 1 : input.size());
+
+  if (skipping_) {
+    skipping_ = !whole;
+    return {.outcome = Parse::Complete, .length = length};
+  }
+  if ((whole ? newline : input.size()) > (limits.before_auth ? Limits::kBeforeAuthBytes : kMaxLineBytes)) {
+    skipping_ = !whole;
+    return {.outcome = Parse::Malformed,
+            .length = length,
+            .error = limits.before_auth ? "the line is too long: the limit before AUTH is 16 KiB"
+                                        : "the line is too long: the limit is 65 MiB"};
+  }
+  if (!whole) {
+    scanned_ = length;
+    return {.outcome = Parse::NeedMore};
+  }
+  return {.outcome = Parse::Complete, .command = split(input.substr(0, newline), words), .length = length};
+}
+
+}  // namespace miftah

@@ -1,0 +1,98 @@
+#include "protocol/lua/sandbox.hpp"
+
+#include <lua.hpp>
+#include <random>
+#include <stdexcept>
+#include <string_view>
+
+namespace miftah {
+namespace {
+
+constexpr std::string_view kPrelude = R"lua(
+local call, protected_call, sha1hex, seeded, seed = ...
+local error, type, rawget, raw_pcall, raw_tostring = error, type, rawget, pcall, tostring
+
+local function refuse() error("Attempt to modify a readonly table", 2) end
+
+-- Userdata, because rawset and table.insert would write through a table that stood guard.
+local function sealed(contents)
+  local proxy = newproxy(true)
+  local meta = getmetatable(proxy)
+  meta.__index, meta.__newindex, meta.__metatable = contents, refuse, false
+  return proxy
+end
+
+local api = {call = call, pcall = protected_call, sha1hex = sha1hex}
+function api.status_reply(...)
+  local text = ...
+  if select("#", ...) ~= 1 or type(text) ~= "string" then return {err = "ERR wrong number or type of arguments"} end
+  return {ok = text}
+end
+function api.error_reply(...)
+  local checked = api.status_reply(...)
+  if checked.err then return checked end
+  local text = checked.ok:gsub("^%-", "")
+  local code, message = text:match("^([^ ]*) (.*)$")
+  return {err = (code or "ERR") .. " " .. (message or text):match("^[\r\n]*(.-)[\r\n]*$")}
+end
+
+local randomseed = math.randomseed
+randomseed(seed)
+function math.randomseed(number)
+  seeded()
+  randomseed(number)
+end
+string.dump = nil
+getmetatable("").__metatable = false
+
+local globals = {redis = sealed(api), server = sealed(api)}
+for name in ("string table math bit"):gmatch("%S+") do globals[name] = sealed(_G[name]) end
+for name in ([[_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawset select setmetatable
+               tonumber type unpack]]):gmatch("%S+") do
+  globals[name] = _G[name]
+end
+
+-- No tail call: with __tostring set to tostring itself, that would loop without running an instruction.
+function globals.tostring(value) return (raw_tostring(value)) end
+
+-- A failed redis.call raises a table, but scripts expect pcall to give them its text.
+local function unwrap(succeeded, ...)
+  local problem = ...
+  if not succeeded and type(problem) == "table" and type(rawget(problem, "err")) == "string" then
+    return false, problem.err
+  end
+  return succeeded, ...
+end
+function globals.pcall(...) return unwrap(raw_pcall(...)) end
+
+globals._G = sealed(globals)
+setmetatable(globals, {__index = function(_, name)
+  error("Script attempted to access nonexistent global variable '" .. raw_tostring(name) .. "'", 2)
+end})
+return globals, setmetatable({}, {__index = globals, __newindex = refuse})
+)lua";
+
+}  // namespace
+
+int build_sandbox(lua_State* lua, const Natives& natives) {
+  // The jit library is never opened, so the compiler stays off, and the count hook sees every loop.
+  for (const lua_CFunction open : {luaopen_base, luaopen_string, luaopen_table, luaopen_math, luaopen_bit}) {
+    lua_pushcfunction(lua, open);
+    lua_call(lua, 0, 0);
+  }
+  if (luaL_loadbuffer(lua, kPrelude.data(), kPrelude.size(), "=sandbox") != 0) {
+    throw std::logic_error(lua_tostring(lua, -1));
+  }
+  for (const int raises : {1, 0}) {
+    lua_pushboolean(lua, raises);
+    lua_pushcclosure(lua, natives.call, 1);
+  }
+  lua_pushcfunction(lua, natives.sha1hex);
+  lua_pushcfunction(lua, natives.seeded);
+  lua_pushnumber(lua, std::random_device()());
+  lua_call(lua, 5, 2);
+  lua_replace(lua, LUA_GLOBALSINDEX);
+  return luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
+}  // namespace miftah

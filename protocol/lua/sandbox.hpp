@@ -1,0 +1,17 @@
+#pragma once
+
+struct lua_State;
+
+namespace miftah {
+
+// The functions that the sandbox needs from C++.
+struct Natives {
+  int (*call)(lua_State*);
+  int (*sha1hex)(lua_State*);
+  int (*seeded)(lua_State*);  // called when a script sets the random seed, which would outlast it
+};
+
+// Leaves scripts a short list of read-only globals, and returns a registry reference to their table.
+int build_sandbox(lua_State* lua, const Natives& natives);
+
+}  // namespace miftah

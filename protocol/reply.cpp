@@ -1,0 +1,146 @@
+#include "protocol/reply.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace miftah {
+namespace {
+
+constexpr std::size_t kMaxDigits = 20;
+constexpr std::size_t kMaxFraming = kMaxDigits + 8;
+
+char* put_number(char* to, std::int64_t number) {
+  return std::to_chars(to, to + kMaxDigits, number).ptr;
+}
+
+char* put_header(char* to, char type, std::int64_t number) {
+  return put_bytes(put_number(put(to, type), number), "\r\n");
+}
+
+bool is_line_break(char c) {
+  return c == '\r' || c == '\n';
+}
+
+}  // namespace
+
+void Reply::ok() {
+  if (is_line()) return output_.append("OK\n");
+  output_.append("+OK\r\n");
+}
+
+void Reply::status(std::string_view text) {
+  single_line(is_line() ? "VALUE " : "+", text);
+}
+
+void Reply::error(std::string_view message) {
+  if (!is_line()) return single_line("-", message);
+  if (!message.starts_with("ERR ")) return single_line("ERROR ", message);
+  message.remove_prefix(4);
+  single_line("ERROR ",
+              usage_.empty() ? std::string(message) : fmt::format("{}; usage: {}", message, usage_));
+}
+
+void Reply::integer(std::int64_t number) {
+  if (!is_line()) return header(':', number);
+  if (char* at = output_.room(kMaxFraming))
+    output_.wrote(put(put_number(put_bytes(at, "VALUE "), number), '\n'));
+}
+
+void Reply::text(std::string_view bytes) {
+  if (is_line() && !fits_line(bytes)) return;
+  char* at = output_.room(bytes.size() + kMaxFraming);
+  if (at == nullptr) return;
+  if (is_line()) return output_.wrote(put(put_bytes(put_bytes(at, "VALUE "), bytes), '\n'));
+  output_.wrote(put_bytes(put_bytes(put_header(at, '$', std::ssize(bytes)), bytes), "\r\n"));
+}
+
+void Reply::value(Record record) {
+  if (!record) return null();
+  const std::string_view bytes = record.value();
+  if (bytes.size() < Loans::kSmallest || loans_ == nullptr) [[likely]]
+    return text(bytes);
+
+  if (!is_line()) {
+    header('$', std::ssize(bytes));
+  } else if (fits_line(bytes)) {
+    output_.append("VALUE ");
+  } else {
+    return;
+  }
+  output_.append(loans_->lend(bytes), bytes.size());
+  output_.append(is_line() ? "\n" : "\r\n");
+}
+
+void Reply::null() {
+  if (is_line()) return output_.append("NOT_FOUND\n");
+  if (dialect_ == Dialect::Resp3) return output_.append("_\r\n");
+  output_.append("$-1\r\n");
+}
+
+void Reply::found(std::int64_t keys) {
+  if (is_line() && keys > 0) return ok();
+  absent(keys);
+}
+
+void Reply::absent(std::int64_t code) {
+  if (is_line()) return null();
+  integer(code);
+}
+
+void Reply::array(std::size_t count) {
+  header('*', static_cast<std::int64_t>(count));
+}
+
+void Reply::map(std::size_t pairs) {
+  if (dialect_ != Dialect::Resp3) return array(2 * pairs);
+  header('%', static_cast<std::int64_t>(pairs));
+}
+
+void Reply::set(std::size_t count) {
+  header(dialect_ == Dialect::Resp3 ? '~' : '*', static_cast<std::int64_t>(count));
+}
+
+void Reply::null_array() {
+  output_.append(dialect_ == Dialect::Resp3 ? "_\r\n" : "*-1\r\n");
+}
+
+void Reply::typed(char type, std::string_view bytes) {
+  if (dialect_ != Dialect::Resp3) return text(bytes);
+  single_line({&type, 1}, bytes);
+}
+
+void Reply::verbatim(std::string_view bytes, std::string_view format) {
+  if (dialect_ != Dialect::Resp3) return text(bytes);
+  output_.append(fmt::format("={}\r\n{:3}:", bytes.size() + 4, format.substr(0, 3)));
+  output_.append(bytes);
+  output_.append("\r\n");
+}
+
+void Reply::array_at(Output::Mark mark, std::size_t count) {
+  output_.insert(mark, fmt::format("*{}\r\n", count));
+}
+
+void Reply::scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count) {
+  const std::string digits = std::to_string(cursor);
+  output_.insert(mark, fmt::format("*2\r\n${}\r\n{}\r\n*{}\r\n", digits.size(), digits, count));
+}
+
+void Reply::header(char type, std::int64_t number) {
+  if (char* at = output_.room(kMaxFraming)) output_.wrote(put_header(at, type, number));
+}
+
+void Reply::single_line(std::string_view prefix, std::string_view text) {
+  char* at = output_.room(text.size() + kMaxFraming);
+  if (at == nullptr) return;
+  at = std::replace_copy_if(text.begin(), text.end(), put_bytes(at, prefix), is_line_break, ' ');
+  output_.wrote(put_bytes(at, is_line() ? "\n" : "\r\n"));
+}
+
+bool Reply::fits_line(std::string_view bytes) {
+  if (bytes.find('\n') == std::string_view::npos && bytes.find('\r') == std::string_view::npos) return true;
+  single_line("ERROR ", "the value holds a line break (CR or LF); use a Redis client to read it");
+  return false;
+}
+
+}  // namespace miftah

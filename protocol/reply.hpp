@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "protocol/output.hpp"
+
+namespace miftah {
+
+enum class Dialect : std::uint8_t { Unknown, Line, Resp2, Resp3 };
+
+// Encodes replies. Handlers say what they mean, and this alone knows how each dialect spells it.
+class Reply {
+ public:
+  // Without `loans`, large values are copied.
+  Reply(Output& output, Dialect dialect, Loans* loans = nullptr)
+      : output_(output), loans_(loans), dialect_(dialect) {}
+
+  // In every dialect
+
+  void ok();
+  void status(std::string_view text);
+  // The message starts with a code, such as ERR.
+  void error(std::string_view message);
+  void integer(std::int64_t number);
+  void text(std::string_view bytes);
+  // The value of a record in the store, or null() if there is no record.
+  void value(Record record);
+  void null();
+  // RESP gives a number where the line protocol says OK or NOT_FOUND.
+  void found(std::int64_t keys);
+  void absent(std::int64_t code);
+
+  // In RESP only
+
+  void array(std::size_t count);
+  void map(std::size_t pairs);
+  void set(std::size_t count);
+  void null_array();
+  // A value that RESP3 marks with `type`, and RESP2 sends as text.
+  void typed(char type, std::string_view bytes);
+  void verbatim(std::string_view bytes, std::string_view format = "txt");
+  // For when the count is known only after the elements that were written since the mark.
+  void array_at(Output::Mark mark, std::size_t count);
+  void scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count);
+
+  Output& output() { return output_; }
+  void switch_to(Dialect dialect) { dialect_ = dialect; }
+  // The line protocol adds this to errors about a request's form.
+  void set_usage(std::string_view usage) { usage_ = usage; }
+
+ private:
+  bool is_line() const { return dialect_ == Dialect::Line; }
+  void header(char type, std::int64_t number);
+  void single_line(std::string_view prefix, std::string_view text);
+  bool fits_line(std::string_view bytes);
+
+  Output& output_;
+  Loans* loans_;
+  Dialect dialect_;
+  std::string_view usage_;
+};
+
+}  // namespace miftah

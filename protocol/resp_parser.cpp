@@ -1,0 +1,95 @@
+#include "protocol/parser.hpp"
+#include "store/bytes.hpp"
+
+namespace miftah {
+namespace {
+
+constexpr std::uint16_t kCrLf = '\r' | '\n' << 8;
+constexpr Parsed kNeedMore{.outcome = Parse::NeedMore};
+
+Parsed malformed(const char* error, std::size_t at = 0) {
+  return {.outcome = Parse::Malformed, .length = static_cast<std::uint32_t>(at), .error = error};
+}
+
+// Reads "<digits>\r\n" and moves `at` past it.
+inline Parse read_length(const char*& at, const char* end, std::size_t& length) {
+  constexpr std::ptrdiff_t kMaxDigits = 18;
+  const char* const first = at;
+  for (length = 0; at < end && *at >= '0' && *at <= '9'; ++at) {
+    if (at - first == kMaxDigits) return Parse::Malformed;
+    length = length * 10 + (*at - '0');
+  }
+  if (end - at < 2) return at == end || *at == '\r' ? Parse::NeedMore : Parse::Malformed;
+  if (at == first || load<std::uint16_t>(at) != kCrLf) return Parse::Malformed;
+  at += 2;
+  return Parse::Complete;
+}
+
+}  // namespace
+
+Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
+  // Views from an earlier call would be stale, so a resumed request is first only scanned to its end.
+  if (missing_args_ > 0) [[unlikely]] {
+    if (const Parsed rest = scan_arguments(input, limits, nullptr); rest.outcome != Parse::Complete)
+      return rest;
+  }
+  if (input.size() < 2) [[unlikely]] {
+    if (input.empty() || input.front() == '*') return kNeedMore;
+  }
+  if (input.front() != '*') [[unlikely]] {
+    const std::size_t blanks = std::min(input.find_first_not_of(" \t\r\n"), input.size());
+    if (blanks == 0) return malformed("expected '*', got '{}'");
+    return {.outcome = Parse::Complete, .length = static_cast<std::uint32_t>(blanks)};
+  }
+
+  const bool negative = input[1] == '-';  // a null array, which like an empty one asks for nothing
+  const char* at = input.begin() + (negative ? 2 : 1);
+  std::size_t count = 0;
+  const Parse header = read_length(at, input.end(), count);
+  if (header == Parse::NeedMore) return kNeedMore;
+  if (negative) count = 0;
+  if (header == Parse::Malformed || count > Limits().args) return malformed("invalid multibulk length");
+  if (count > limits.args) return malformed("too many arguments for the memory that is left");
+  if (limits.before_auth && count > Limits::kBeforeAuthBytes)
+    return malformed("unauthenticated multibulk length");
+
+  scanned_ = static_cast<std::uint32_t>(at - input.begin());
+  missing_args_ = static_cast<std::uint32_t>(count);
+  const std::size_t first = words.size();
+  Parsed parsed = scan_arguments(input, limits, &words);
+  if (parsed.outcome == Parse::Complete && count > 0) parsed.command = find_command(words[first]);
+  return parsed;
+}
+
+inline Parsed RespParser::scan_arguments(std::string_view input, Limits limits, Words* words) {
+  const std::size_t limit = limits.before_auth ? Limits::kBeforeAuthBytes : kMaxRequestBytes;
+  const char* const end = input.end();
+  const char* at = input.begin() + scanned_;
+  for (std::uint32_t missing = missing_args_; missing > 0; --missing) {
+    const std::size_t start = at - input.begin();
+    const auto need_more = [&] {
+      scanned_ = static_cast<std::uint32_t>(start);
+      missing_args_ = missing;
+      return kNeedMore;
+    };
+    if (at == end) return need_more();
+    if (*at++ != '$') return malformed("expected '$', got '{}'", start);
+    std::size_t length = 0;
+    const Parse header = read_length(at, end, length);
+    if (header == Parse::NeedMore) return need_more();
+    if (header == Parse::Malformed) return malformed("invalid bulk length");
+    if (at - input.begin() + length + 2 > limit || length > kMaxValueBytes) [[unlikely]] {
+      if (limits.before_auth) return malformed("unauthenticated bulk length");
+      return malformed(length > kMaxValueBytes ? "invalid bulk length (a value is at most 64 MiB)"
+                                               : "the request is larger than 128 MiB");
+    }
+    if (static_cast<std::size_t>(end - at) < length + 2) return need_more();
+    if (load<std::uint16_t>(at + length) != kCrLf) return malformed("invalid CRLF in request");
+    if (words != nullptr) words->emplace_back(at, length);
+    at += length + 2;
+  }
+  missing_args_ = 0;
+  return {.outcome = Parse::Complete, .length = static_cast<std::uint32_t>(at - input.begin())};
+}
+
+}  // namespace miftah

@@ -1,0 +1,180 @@
+#include "protocol/session.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.hpp"
+
+namespace miftah {
+namespace {
+
+constexpr std::chrono::microseconds kTimeSlice{300};
+constexpr std::size_t kWordsAhead = 1024;
+constexpr std::string_view kBlanks = " \t\r\n";
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// The lists of a request's words are memory too, so a small limit allows fewer words.
+std::size_t affordable_words(const Memory& memory) {
+  return std::clamp(memory.spare() / (4 * sizeof(std::string_view)), 32 * kKiB, Limits().args);
+}
+
+void release_if_large(Words& words) {
+  if (words.capacity() > 8 * kWordsAhead) Words().swap(words);
+}
+
+}  // namespace
+
+struct Session::Batch {
+  std::array<Request, kLookahead> requests;
+  std::array<Key, kLookahead> keys;
+  std::size_t size = 0;
+};
+
+Session::Session(Service& service) : service_(service) {
+  service.tick();
+  client_.id = ++service.statistics.connections;
+  client_.connected_at = client_.active_at = service.store.now();
+  client_.authenticated = service.password.empty();
+}
+
+Session::Served Session::serve(std::string_view input, Output& output) {
+  Served served{.consumed = choose_dialect(input)};
+  if (client_.dialect == Dialect::Unknown) return served;
+
+  const std::chrono::microseconds start = service_.tick();
+  const auto out_of_time = [&] { return std::chrono::abs(service_.tick() - start) > kTimeSlice; };
+  const auto must_stop = [&] { return client_.leaving || served.yielded || served.consumed == input.size(); };
+  Reply reply(output, client_.dialect, &service_.store.loans());
+  client_.active_at = service_.store.now();
+  service_.wrote = false;
+
+  for (Batch batch; !must_stop();) {
+    const Parsed first = parse_ahead(input.substr(served.consumed), batch);
+    if (first.outcome == Parse::NeedMore) break;
+    if (first.outcome == Parse::Malformed) {
+      report_malformed(first, input.substr(served.consumed), reply);
+      served.consumed += first.length;
+    }
+    for (std::size_t i = 0; i < batch.size && !must_stop(); ++i) {
+      const Request& request = batch.requests[i];
+      execute(request, batch.keys[i], reply);
+      served.consumed += request.length;
+      const bool check_time = spec_of(request.command).is(kSlow) || i + 1 == batch.size;
+      served.yielded =
+          served.consumed < input.size() && (output.size() >= kOutputBytes || (check_time && out_of_time()));
+    }
+  }
+
+  service_.store.memory().request = 0;
+  release_if_large(service_.words);
+  release_if_large(service_.queued_words);
+  if (service_.journal != nullptr) served.ticket = service_.journal->ticket(service_.wrote);
+  return served;
+}
+
+// Returns how many bytes of blanks and byte-order marks come before the first request.
+std::size_t Session::choose_dialect(std::string_view input) {
+  if (client_.dialect != Dialect::Unknown) return 0;
+  std::string_view rest = input;
+  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  rest.remove_prefix(std::min(rest.find_first_not_of(kBlanks), rest.size()));
+  if (rest != "*" && !(rest.size() < kByteOrderMark.size() && kByteOrderMark.starts_with(rest))) {
+    const bool is_resp = rest.size() > 1 && rest[0] == '*' && rest[1] >= '0' && rest[1] <= '9';
+    client_.dialect = is_resp ? Dialect::Resp2 : Dialect::Line;
+  }
+  return input.size() - rest.size();
+}
+
+// Fills the batch with whole requests, prefetches their keys, and returns how the first one parsed. The
+// others are parsed on copies of the parser: whatever is not run is parsed again, and reported, in its own
+// turn.
+Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
+  Words& words = service_.words;
+  words.clear();
+  batch.size = 0;
+  const Limits limits{.before_auth = !client_.authenticated,
+                      .args = affordable_words(service_.store.memory())};
+  const bool is_line = client_.dialect == Dialect::Line;
+  const std::size_t wanted = limits.before_auth ? 1 : kLookahead;
+
+  const Parsed first =
+      is_line ? line_parser_.parse(input, limits, words) : resp_parser_.parse(input, limits, words);
+  std::size_t first_word = 0;
+  for (Parsed parsed = first; parsed.outcome == Parse::Complete;) {
+    const Args args = Args(words).subspan(first_word);
+    batch.requests[batch.size] = {parsed.command, static_cast<std::uint32_t>(first_word),
+                                  static_cast<std::uint32_t>(args.size()), parsed.length};
+    batch.keys[batch.size++] = first_key(spec_of(parsed.command), args, client_.db);
+    input.remove_prefix(parsed.length);
+    first_word = words.size();
+    if (input.empty() || batch.size == wanted || first_word > kWordsAhead) break;
+    parsed = is_line ? LineParser().parse(input, limits, words) : RespParser().parse(input, limits, words);
+  }
+  service_.store.prefetch({batch.keys.data(), batch.size});
+  return first;
+}
+
+void Session::execute(const Request& request, const Key& key, Reply& reply) {
+  if (request.words == 0) return;
+  const CommandSpec& spec = spec_of(request.command);
+  const Args args(service_.words.data() + request.first_word, request.words);
+  if (client_.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return;
+
+  service_.writable = service_.journal == nullptr || service_.journal->accepts_writes();
+  service_.store.memory().request = request.length;
+  client_.last_command = request.command;
+  const Output::Mark before = reply.output().mark();
+  // A SELECT earlier in the batch may have changed the database since the key was hashed.
+  Call call{service_, client_, reply, spec, args, Key(client_.db, key.bytes, key.hash)};
+  dispatch(call);
+
+  if (reply.output().overflowed()) [[unlikely]] {
+    service_.log_spent_budget("dropped a client", reply.output().held());
+    reply.output().rewind(before);
+    refuse(kBudgetSpent, {}, reply.output());
+  }
+}
+
+bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
+  const std::size_t given = args.size() - 1;
+  reply.set_usage(spec.usage);
+  if (!spec.usage.empty() && given == spec.min_args) [[likely]]
+    return true;
+
+  if (!spec.usage.empty()) {
+    reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
+  } else if (spec.command != Command::Unknown) {
+    reply.error(fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(args[0])));
+  } else if (is_word(args[0].substr(0, 5), "host:")) {
+    if (service_.browser_log.allows())
+      spdlog::warn("closed a connection that sent Host:, as a web browser does");
+    refuse("ERR this is not an HTTP server", {}, reply.output());
+  } else if (args[0].find('\0') != std::string_view::npos) {
+    reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
+  } else {
+    reply.error(fmt::format("ERR unknown command '{}'; HELP lists the commands", printable(args[0])));
+  }
+  return false;
+}
+
+void Session::report_malformed(const Parsed& parsed, std::string_view input, Reply& reply) {
+  if (client_.dialect == Dialect::Line) return reply.error(parsed.error);
+  const std::string cause =
+      fmt::format(fmt::runtime(parsed.error), printable(input.substr(parsed.length, 1)));
+  refuse("ERR Protocol error: " + cause, {}, reply.output());
+}
+
+void Session::finish(std::string_view rest, Output& output) {
+  const bool is_resp = client_.dialect == Dialect::Resp2 || client_.dialect == Dialect::Resp3;
+  if (!client_.leaving && !is_resp && rest.find_first_not_of(kBlanks) != std::string_view::npos) {
+    refuse("ERR the last line has no newline and may have been cut off, so it was not run", {}, output);
+  }
+  client_.leaving = true;
+}
+
+void Session::refuse(std::string_view error, std::string_view input, Output& output) {
+  choose_dialect(input);
+  Reply(output, client_.dialect == Dialect::Unknown ? Dialect::Line : client_.dialect).error(error);
+  client_.leaving = true;
+}
+
+}  // namespace miftah

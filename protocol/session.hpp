@@ -1,0 +1,56 @@
+#pragma once
+
+#include "protocol/call.hpp"
+#include "protocol/parser.hpp"
+#include "store/journal/journal.hpp"
+
+namespace miftah {
+
+// One client's conversation: bytes in, replies out.
+class Session {
+ public:
+  // serve() stops once it has made this much output, so that a client that does not read costs little.
+  static constexpr std::size_t kOutputBytes = 256 * kKiB;
+
+  struct Served {
+    std::size_t consumed = 0;
+    bool yielded = false;  // whole requests may be left; otherwise it needs more input
+    Ticket ticket;         // the replies wait for this
+  };
+
+  explicit Session(Service& service);
+
+  // Runs requests from the front of the input, for a bounded time. Pass what it did not consume again.
+  Served serve(std::string_view input, Output& output);
+  // The input has ended, with `rest` unconsumed.
+  void finish(std::string_view rest, Output& output);
+  // Makes the error its last reply. The input so far tells the dialect, if that is still open.
+  void refuse(std::string_view error, std::string_view input, Output& output);
+
+  bool leaving() const { return client_.leaving; }
+  const Client& client() const { return client_; }
+  std::size_t held() const { return client_.transaction ? client_.transaction->held() : 0; }
+  void release() { client_.transaction.reset(); }
+
+ private:
+  struct Request {
+    Command command;
+    std::uint32_t first_word;
+    std::uint32_t words;
+    std::uint32_t length;
+  };
+  struct Batch;
+
+  std::size_t choose_dialect(std::string_view input);
+  Parsed parse_ahead(std::string_view input, Batch& batch);
+  void execute(const Request& request, const Key& key, Reply& reply);
+  bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
+  void report_malformed(const Parsed& parsed, std::string_view input, Reply& reply);
+
+  Service& service_;
+  Client client_;
+  RespParser resp_parser_;
+  LineParser line_parser_;
+};
+
+}  // namespace miftah

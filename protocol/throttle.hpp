@@ -1,0 +1,21 @@
+#pragma once
+
+#include <chrono>
+
+namespace miftah {
+
+// Guards a log line that clients can trigger, so that they cannot flood the log.
+class Throttle {
+ public:
+  bool allows() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < quiet_until_) return false;
+    quiet_until_ = now + std::chrono::seconds(5);
+    return true;
+  }
+
+ private:
+  std::chrono::steady_clock::time_point quiet_until_;
+};
+
+}  // namespace miftah

@@ -1,0 +1,47 @@
+#include "store/memory.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+namespace miftah {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A limit on any ancestor binds too. Inside a container only the topmost folders exist.
+std::size_t lowest_limit(const fs::path& mount, fs::path group, const char* file) {
+  std::size_t lowest = std::numeric_limits<std::size_t>::max();
+  for (;; group = group.parent_path()) {
+    if (std::size_t limit = 0; std::ifstream(mount / group / file) >> limit) lowest = std::min(lowest, limit);
+    if (group.empty()) return lowest;
+  }
+}
+
+}  // namespace
+
+std::size_t resident_bytes() {
+  std::size_t mapped_pages = 0;
+  std::size_t resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
+  return resident_pages * ::sysconf(_SC_PAGESIZE);
+}
+
+std::size_t machine_bytes() {
+  std::size_t bytes = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  std::ifstream groups("/proc/self/cgroup");
+  // Each line is "id:controllers:path"; cgroup version 2 names no controllers.
+  for (std::string id, controllers, path;
+       std::getline(std::getline(std::getline(groups, id, ':'), controllers, ':'), path);) {
+    const fs::path group = fs::path(path).relative_path();
+    if (controllers.empty()) bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup", group, "memory.max"));
+    if (controllers.find("memory") != std::string::npos) {
+      bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
+    }
+  }
+  return bytes;
+}
+
+}  // namespace miftah
