@@ -1,0 +1,159 @@
+#include <malloc.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include "bin/options.hpp"
+#include "bin/tasks.hpp"
+#include "protocol/text.hpp"
+#include "reactor/loop.hpp"
+#include "store/journal/recovery.hpp"
+#include "store/journal/repair.hpp"
+
+namespace miftah {
+namespace {
+
+struct Interrupted : std::exception {};
+
+std::size_t default_memory_limit() {
+  return machine_bytes() / 4 * 3;
+}
+
+Memory plan_memory(const Options& options) {
+  // Code that is not paged in yet, the journal's buffer, and small lists.
+  constexpr std::size_t kStillToCome = 2 * kMiB;
+  // A fixed threshold keeps glibc from moving large blocks into its heap, where freeing may not return them.
+  ::mallopt(M_MMAP_THRESHOLD, Budget::kLargeBlock);
+  return {.limit = options.max_memory > 0 ? options.max_memory : default_memory_limit(),
+          .fixed = std::min(resident_bytes(), 6 * kMiB) + kStillToCome};
+}
+
+Capacity plan_descriptors(const Options& options) {
+  constexpr std::size_t kReserve = 32;  // half for our own files, half for clients that are being refused
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  require(::setrlimit(RLIMIT_NOFILE, &limit) == 0, "cannot raise the descriptor limit");
+  const std::size_t allowed = limit.rlim_max - std::min<std::size_t>(limit.rlim_max, kReserve);
+  if (std::max<std::size_t>(options.max_clients, 1) > allowed) {
+    throw std::runtime_error(fmt::format("--maxclients can be at most {} under a hard descriptor limit of {}",
+                                         allowed, limit.rlim_max));
+  }
+  return {.clients = options.max_clients > 0 ? options.max_clients : allowed,
+          .sockets = allowed + kReserve / 2};
+}
+
+std::vector<Listener> listen(const Options& options) {
+  const std::vector<std::string> loopback{"127.0.0.1", "::1"};
+  std::vector<Address> addresses;
+  for (const std::string& host : options.bind.empty() ? loopback : options.bind) {
+    for (const Address& address : Address::resolve(host)) {
+      if (!address.is_loopback() && options.password.empty() && !options.allow_anonymous) {
+        throw std::runtime_error(fmt::format(
+            "listening on {} needs a password (--password-file or MIFTAH_PASSWORD), or --allow-anonymous",
+            host));
+      }
+      addresses.push_back(address);
+    }
+  }
+  const bool ipv6_optional = options.bind.empty() || options.bind == std::vector<std::string>{"localhost"};
+  std::vector<Listener> listeners = listen_on(addresses, options.port, ipv6_optional);
+  if (!options.unix_socket.empty()) listeners.emplace_back(Address::of_path(options.unix_socket));
+  return listeners;
+}
+
+// Logs how a long replay is getting on, and lets a signal end it.
+Progress watch_progress(const Signals& signals) {
+  return [&signals, last_line = Clock::now()](std::size_t done, std::size_t total) mutable {
+    if (signals.take_stop_request()) throw Interrupted();
+    if (Clock::now() - last_line < std::chrono::seconds(1)) return;
+    last_line = Clock::now();
+    spdlog::info("replaying the journal: {} of {} MiB", done / kMiB, total / kMiB);
+  };
+}
+
+std::map<std::string, std::string> settings_of(const Options& options, const Memory& memory,
+                                               Capacity capacity, std::uint16_t port) {
+  return {{"appendfsync", options.fsync},
+          {"appendonly", options.no_journal ? "no" : "yes"},
+          {"bind", options.bind.empty() ? "127.0.0.1 -::1" : fmt::format("{}", fmt::join(options.bind, " "))},
+          {"databases", std::to_string(kDatabases)},
+          {"dir", options.no_journal ? "" : std::filesystem::absolute(options.directory).string()},
+          {"loglevel", options.log_level},
+          {"maxclients", std::to_string(capacity.clients)},
+          {"maxmemory", std::to_string(memory.limit)},
+          {"maxmemory-policy", options.evict ? "allkeys-lru" : "noeviction"},
+          {"port", std::to_string(port)},
+          {"proto-max-bulk-len", std::to_string(kMaxValueBytes)},
+          {"save", ""},
+          {"tcp-keepalive", std::to_string(Listener::kKeepaliveSeconds)},
+          {"timeout", "0"},
+          {"unixsocket", options.unix_socket}};
+}
+
+int run_repair(const Options& options, const Signals& signals) {
+  require(::access(options.directory.c_str(), F_OK) == 0, "cannot repair " + options.directory);
+  Memory memory;
+  Store store(memory);
+  fmt::print("{}", repair(Directory(options.directory), store, watch_progress(signals)));
+  return 0;
+}
+
+int serve(const Options& options, const Signals& signals) {
+  const Capacity capacity = plan_descriptors(options);
+  std::vector<Listener> listeners = listen(options);
+  Memory memory = plan_memory(options);
+
+  // The store has no mutex. One thread runs each command to its end, so no lock can be held while a
+  // connection waits, which is the trap that a blocking mutex held across an await sets in async servers.
+  Store store(memory, options.evict ? Store::WhenFull::Evict : Store::WhenFull::Refuse);
+  std::optional<Directory> directory;
+  std::unique_ptr<Journal> journal;
+  std::optional<Compactor> compactor;
+  Executor executor;
+  if (!options.no_journal) {
+    journal = recover(directory.emplace(options.directory), store,
+                      {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
+                       .now = to_millis(wall_time()),
+                       .machine_limit = default_memory_limit(),
+                       .progress = watch_progress(signals)});
+    spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
+    spdlog::info("loaded {} keys from {}", store.size(), options.directory);
+  }
+
+  Service service(store);
+  service.journal = journal.get();
+  service.compactor = compactor ? &*compactor : nullptr;
+  service.password = options.password;
+  service.settings = settings_of(options, memory, capacity, listeners.front().address().port());
+  spawn_store_tasks(executor, service);
+
+  Loop(service, executor, signals, std::move(listeners), capacity).run();
+
+  if (journal) journal->settle();
+  if (journal && !journal->accepts_writes()) throw std::runtime_error("stopped with a failing journal");
+  spdlog::info("stopped");
+  return 0;
+}
+
+}  // namespace
+}  // namespace miftah
+
+int main(int argc, char** argv) {
+  using namespace miftah;
+  try {
+    const std::optional<Options> options = read_options(argc, argv);
+    if (!options) return 0;
+    spdlog::set_default_logger(spdlog::stderr_logger_st("miftah"));
+    spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
+    spdlog::set_level(spdlog::level::from_str(options->log_level));
+    const Signals signals;
+    return options->repair ? run_repair(*options, signals) : serve(*options, signals);
+  } catch (const Interrupted&) {
+    spdlog::info("interrupted while replaying; the journal is unchanged");
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "miftah: %s\n", printable(error.what(), std::string::npos).c_str());
+    return 1;
+  }
+}

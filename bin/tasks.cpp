@@ -1,0 +1,115 @@
+#include "bin/tasks.hpp"
+
+namespace miftah {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Reclaims keys that are past their deadline and that nobody asks for.
+class Expiry : public Task {
+ public:
+  explicit Expiry(Service& service) : service_(service) {}
+
+  Instant next_turn(Instant now) const override {
+    constexpr Millis kLongestSleep = 10'000;  // in case the wall clock is set forward meanwhile
+    const Store& store = service_.store;
+    const Millis earliest = store.earliest_deadline();
+    if (earliest == kNever) return kWhenWoken;
+    // A failing journal has little room to note what is gone.
+    if (service_.journal != nullptr && !service_.journal->accepts_writes()) return kWhenWoken;
+    const Millis wait = earliest + 1 - std::min(earliest + 1, store.now());
+    return std::max(rest_until_, now + std::chrono::milliseconds(std::min(wait, kLongestSleep)));
+  }
+
+  Poll<Done> poll(Instant /*now*/) override {
+    const Instant start = Clock::now();
+    const Store::Swept swept = service_.store.sweep();
+    const Instant end = Clock::now();
+    // Searching gets a tenth of the CPU, but a step that finds much due need not rest. The loop may wake a
+    // millisecond late, so some of that counts as rest already taken.
+    const bool productive = swept.expired * 4 >= swept.seen;
+    rest_until_ = std::max(rest_until_, start - 2ms) + (end - start) * (productive ? 1 : 10);
+    if (swept.round_ended) rest_until_ = end + 100ms;
+    return Poll<Done>::pending();
+  }
+
+ private:
+  Service& service_;
+  Instant rest_until_;
+};
+
+// Takes a step whenever there is one to take.
+template <typename HasWork, typename Step>
+class Eager : public Task {
+ public:
+  Eager(HasWork has_work, Step step) : has_work_(has_work), step_(step) {}
+
+  Instant next_turn(Instant now) const override { return has_work_() ? now : kWhenWoken; }
+  Poll<Done> poll(Instant /*now*/) override {
+    step_();
+    return Poll<Done>::pending();
+  }
+
+ private:
+  HasWork has_work_;
+  Step step_;
+};
+
+// Takes a step a second after it first finds work, and so at most once a second.
+template <typename HasWork, typename Step>
+class Delayed : public Task {
+ public:
+  Delayed(HasWork has_work, Step step) : has_work_(has_work), step_(step) {}
+
+  Instant next_turn(Instant now) const override { return due_.value_or(has_work_() ? now : kWhenWoken); }
+  Poll<Done> poll(Instant now) override {
+    if (!due_) {
+      due_ = now + 1s;
+    } else {
+      due_.reset();
+      if (has_work_()) step_();
+    }
+    return Poll<Done>::pending();
+  }
+
+ private:
+  HasWork has_work_;
+  Step step_;
+  std::optional<Instant> due_;
+};
+
+template <template <typename, typename> class Kind, typename HasWork, typename Step>
+void spawn(Executor& executor, HasWork has_work, Step step) {
+  executor.spawn(std::make_unique<Kind<HasWork, Step>>(has_work, step));
+}
+
+}  // namespace
+
+void spawn_store_tasks(Executor& executor, Service& service) {
+  Store& store = service.store;
+  Budget& budget = service.budget;
+  executor.spawn(std::make_unique<Expiry>(service));
+  spawn<Eager>(
+      executor, [&] { return store.untidy(); }, [&] { store.tidy(); });
+  spawn<Delayed>(
+      executor, [&] { return store.untrimmed(); }, [&] { store.trim(); });
+  spawn<Delayed>(
+      executor, [&] { return budget.untidy(); }, [&] { budget.tidy(); });
+}
+
+void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compactor) {
+  using enum Journal::Urgency;
+  using enum Journal::Health;
+  spawn<Eager>(
+      executor, [&] { return journal.sync_urgency() == Now; }, [&] { journal.start_sync(); });
+  spawn<Delayed>(
+      executor, [&] { return journal.sync_urgency() != None; }, [&] { journal.start_sync(); });
+  spawn<Eager>(
+      executor, [&] { return compactor.has_work(); }, [&] { compactor.step(); });
+  spawn<Delayed>(
+      executor, [&] { return journal.health() == Stalled; }, [&] { journal.retry(); });
+  spawn<Delayed>(
+      executor, [&] { return journal.health() == Broken; }, [&] { compactor.begin(); });
+}
+
+}  // namespace miftah

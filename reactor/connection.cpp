@@ -1,0 +1,237 @@
+#include "reactor/connection.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <cassert>
+
+#include "reactor/address.hpp"
+
+namespace miftah {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kBytesPerCall = kMiB;
+// A client that fills its input buffer and then reads nothing for this long is dropped.
+constexpr auto kStallLimit = 60s;
+// Closing a socket with unread input sends a reset, which can destroy the last replies.
+constexpr auto kLinger = 10s;
+// A surplus client has this long to show its dialect, and as long again to leave.
+constexpr auto kSurplusWait = 100ms;
+constexpr std::string_view kTooManyClients = "ERR max number of clients reached";
+
+}  // namespace
+
+static_assert(sizeof(Connection) <= 200, "an idle connection should cost little");
+
+Workspace::Workspace(Service& the_service)
+    : service(the_service), input(service.budget), output(service.budget) {
+  std::ignore = input.reserve(kCarriedBytes + kReadBytes, Need::Always);
+  reset_output();
+}
+
+void Workspace::reset_output() {
+  output.rewind({});
+  if (output.text().capacity() != kOutputBytes) output.text().renew(kOutputBytes);
+}
+
+Connection::Connection(Descriptor socket, Workspace& workspace, bool surplus)
+    : surplus_(surplus),
+      socket_(std::move(socket)),
+      workspace_(workspace),
+      session_(workspace.service),
+      input_(workspace.service.budget) {
+  Statistics& statistics = workspace.service.statistics;
+  ++(surplus ? statistics.rejected_connections : statistics.connected_clients);
+  if (surplus) deadline_ = Clock::now() + kSurplusWait;
+  std::ignore = workspace.service.budget.take(sizeof *this, 0, Need::Always);
+}
+
+Connection::~Connection() {
+  if (is_client()) --workspace_.service.statistics.connected_clients;
+  workspace_.service.budget.give_back(sizeof *this);
+}
+
+Connection::Turn Connection::advance() {
+  if (abandoned_) return Turn::Finished;
+  switch (state_) {
+    case State::Reading: return serve_requests();
+    case State::Writing: return drain_replies();
+    case State::Closed: return discard_input();
+  }
+  return Turn::Finished;
+}
+
+// Reading
+
+Connection::Turn Connection::serve_requests() {
+  if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
+  const std::optional<std::string_view> input = backlog_ ? input_.view() : receive(Need::Request);
+  if (!input) return out_of_memory();
+  if (socket_.broken()) return Turn::Finished;
+
+  Output& output = workspace_.output;
+  if (surplus_) session_.refuse(kTooManyClients, *input, output);
+  const Session::Served served = session_.serve(*input, output);
+  backlog_ = served.yielded;
+  if (socket_.ended() && !backlog_) session_.finish(input->substr(served.consumed), output);
+  keep(*input, session_.leaving() ? input->size() : served.consumed);
+
+  const Turn turn = deliver(served.ticket);
+  workspace_.reset_output();
+  return turn;
+}
+
+// Reads once, and returns all the input that is not consumed yet; or none if there is no memory for more.
+std::optional<std::string_view> Connection::receive(Need need) {
+  Buffer* buffer = &input_;
+  if (input_.size() <= Workspace::kCarriedBytes) {
+    buffer = &workspace_.input;
+    buffer->truncate(0);
+    buffer->extend_to(put_bytes(buffer->end(), input_.view()));
+    input_.release();
+  } else if (!input_.reserve(Workspace::kReadBytes, need)) {
+    return std::nullopt;
+  }
+  const std::size_t got = socket_.receive({buffer->end(), std::min(buffer->room(), kBytesPerCall)});
+  buffer->extend_to(buffer->end() + got);
+  workspace_.service.statistics.input_bytes += got;
+  return buffer->view();
+}
+
+void Connection::keep(std::string_view input, std::size_t consumed) {
+  if (input_.empty()) {
+    std::ignore = input_.append(input.substr(consumed), Need::Always);  // the loop enforces the budget
+  } else {
+    input_.consume(consumed);
+    if (input_.empty()) input_.release();
+  }
+}
+
+// Sends the workspace's output at once if it may, and keeps whatever is left.
+Connection::Turn Connection::deliver(Ticket ticket) {
+  Output& output = workspace_.output;
+  const bool may_send = gate(ticket) == Gate::Open;
+  if (may_send && !send(output)) return Turn::Finished;
+  if (output.empty()) return after_replies();
+
+  unsent_ = std::make_unique<Unsent>(workspace_.service.budget);
+  unsent_->ticket = ticket;
+  state_ = State::Writing;
+  if (!unsent_->output.take_from(output, Workspace::kOutputBytes)) return out_of_memory();
+  return may_send ? Turn::Yielded : Turn::Held;
+}
+
+Connection::Turn Connection::after_replies() {
+  if (session_.leaving()) {
+    close();
+    return discard_input();
+  }
+  return backlog_ || socket_.readable() || socket_.ended() ? Turn::Yielded : Turn::Waiting;
+}
+
+// Writing
+
+Connection::Turn Connection::drain_replies() {
+  assert(unsent_);
+  switch (gate(unsent_->ticket)) {
+    case Gate::Wait: return Turn::Held;
+    case Gate::Lost: drop(); return discard_input();  // no replies, as after a crash
+    case Gate::Open: break;
+  }
+  if (!send(unsent_->output)) return Turn::Finished;
+  if (!unsent_->output.empty()) return socket_.writable() ? Turn::Yielded : absorb_input();
+  unsent_.reset();
+  state_ = State::Reading;
+  return after_replies();
+}
+
+// False if the replies can never be sent.
+bool Connection::send(Output& output) {
+  if (output.empty()) return true;
+  std::array<std::string_view, Socket::kMaxParts> parts;
+  const std::size_t count = output.gather(parts);
+  if (count == 0) workspace_.service.log_spent_budget("dropped a client", output.size());
+  const std::size_t sent = socket_.send({parts.data(), count}, kBytesPerCall);
+  output.consume(sent);
+  workspace_.service.statistics.output_bytes += sent;
+  if (sent > 0) deadline_ = Instant::max();
+  return count > 0 && !socket_.broken();
+}
+
+// Some clients send a whole pipeline before they read, and would deadlock unless their input is taken.
+Connection::Turn Connection::absorb_input() {
+  if (!socket_.readable()) return Turn::Waiting;
+  const auto input = input_.size() < RespParser::kMaxRequestBytes ? receive(Need::Optional) : std::nullopt;
+  if (!input) {
+    deadline_ = std::min(deadline_, Clock::now() + kStallLimit);
+    return Turn::Waiting;
+  }
+  keep(*input, session_.leaving() ? input->size() : 0);
+  backlog_ = true;
+  return socket_.broken() ? Turn::Finished : Turn::Yielded;
+}
+
+Gate Connection::gate(Ticket ticket) const {
+  const Journal* journal = workspace_.service.journal;
+  return journal == nullptr ? Gate::Open : journal->gate(ticket);
+}
+
+bool Connection::waits_for_journal() const {
+  return unsent_ && gate(unsent_->ticket) == Gate::Wait;
+}
+
+// Closed
+
+void Connection::close() {
+  if (is_client()) --workspace_.service.statistics.connected_clients;
+  state_ = State::Closed;
+  input_.release();
+  unsent_.reset();
+  session_.release();
+  if (socket_.ended()) return;
+  socket_.shut_down_writing();
+  deadline_ = Clock::now() + (surplus_ ? kSurplusWait : kLinger);
+}
+
+Connection::Turn Connection::discard_input() {
+  std::ignore = receive(Need::Optional);
+  if (socket_.ended()) return Turn::Finished;
+  return socket_.readable() ? Turn::Yielded : Turn::Waiting;
+}
+
+void Connection::drop(std::string_view error) {
+  if (state_ == State::Reading && !error.empty()) {
+    Output last_words(workspace_.service.budget);
+    session_.refuse(error, {}, last_words);
+    send(last_words);
+  }
+  close();
+}
+
+void Connection::shed() {
+  if (!input_.shrink() && !(unsent_ && unsent_->output.text().shrink())) std::ignore = out_of_memory();
+}
+
+Connection::Turn Connection::out_of_memory() {
+  workspace_.service.log_spent_budget("dropped a client", held());
+  drop(kBudgetSpent);
+  return Turn::Yielded;
+}
+
+void Connection::time_out() {
+  deadline_ = Instant::max();
+  if (state_ == State::Reading) return drop(kTooManyClients);
+  if (state_ == State::Writing) spdlog::info("dropped a client that has stopped reading its replies");
+  abandoned_ = true;
+}
+
+Peer Connection::describe() const {
+  return {.client = &session_.client(),
+          .address = Address::remote_end(descriptor()).text(),
+          .local_address = Address::local_end(descriptor()).text(),
+          .input_bytes = input_.size(),
+          .output_bytes = unsent_ ? unsent_->output.size() : 0};
+}
+
+}  // namespace miftah

@@ -1,0 +1,124 @@
+#include "reactor/connections.hpp"
+
+namespace miftah {
+namespace {
+
+// Finding the overdue takes a look at every connection, so it is not done more often than this.
+constexpr std::chrono::milliseconds kDeadlineGrain{25};
+
+Connection& take_first(std::deque<Connection*>& list) {
+  Connection& first = *list.front();
+  list.pop_front();
+  return first;
+}
+
+}  // namespace
+
+Connections::Connections(Service& service) : workspace_(service) {
+  service.budget.shed_holder_above = [this](std::size_t bytes) { return shed_holder_above(bytes); };
+  service.list_peers = [this] { return list_peers(); };
+}
+
+void Connections::add(Descriptor socket, bool surplus) {
+  const auto index = static_cast<std::size_t>(socket.get());
+  if (index >= by_descriptor_.size()) by_descriptor_.resize(index + 1);
+  by_descriptor_[index] = std::make_unique<Connection>(std::move(socket), workspace_, surplus);
+  next_deadline_ = std::min(next_deadline_, by_descriptor_[index]->deadline());
+  ++size_;
+}
+
+bool Connections::note_events(int descriptor, std::uint32_t events) {
+  const auto index = static_cast<std::size_t>(descriptor);
+  if (index >= by_descriptor_.size() || !by_descriptor_[index]) return false;
+  by_descriptor_[index]->note_events(events);
+  make_ready(*by_descriptor_[index]);
+  return true;
+}
+
+void Connections::serve_ready(Instant until) {
+  for (std::size_t waiting = ready_.size(); waiting > 0; --waiting) {
+    Connection& connection = take_first(ready_);
+    connection.on_ready_list = false;
+    take_turn(connection);
+    if (waiting > 1 && Clock::now() >= until) return;
+  }
+}
+
+void Connections::release_held() {
+  for (std::size_t waiting = held_.size(); waiting > 0; --waiting) {
+    Connection& connection = take_first(held_);
+    if (connection.waits_for_journal()) {
+      held_.push_back(&connection);
+      continue;
+    }
+    connection.on_held_list = false;
+    take_turn(connection);
+  }
+}
+
+void Connections::take_turn(Connection& connection) {
+  running_ = &connection;
+  const Connection::Turn turn = connection.advance();
+  running_ = nullptr;
+  next_deadline_ = std::min(next_deadline_, connection.deadline());
+  switch (turn) {
+    case Connection::Turn::Waiting: break;
+    case Connection::Turn::Yielded: make_ready(connection); break;
+    case Connection::Turn::Held:
+      if (!std::exchange(connection.on_held_list, true)) held_.push_back(&connection);
+      break;
+    case Connection::Turn::Finished: remove(connection); break;
+  }
+  workspace_.service.budget.enforce();
+}
+
+void Connections::make_ready(Connection& connection) {
+  if (!std::exchange(connection.on_ready_list, true)) ready_.push_back(&connection);
+}
+
+void Connections::remove(Connection& connection) {
+  if (connection.on_ready_list) std::erase(ready_, &connection);
+  if (connection.on_held_list) std::erase(held_, &connection);
+  by_descriptor_[connection.descriptor()].reset();
+  --size_;
+}
+
+void Connections::time_out_overdue(Instant now) {
+  if (now < next_deadline_) return;
+  next_deadline_ = Instant::max();
+  for (const auto& connection : by_descriptor_) {
+    if (!connection) continue;
+    if (connection->deadline() <= now) {
+      connection->time_out();
+      make_ready(*connection);
+    }
+    next_deadline_ = std::min(next_deadline_, std::max(connection->deadline(), now + kDeadlineGrain));
+  }
+}
+
+bool Connections::shed_holder_above(std::size_t bytes) {
+  Connection* largest = nullptr;
+  for (const auto& connection : by_descriptor_) {
+    if (!connection || connection.get() == running_ || connection->held() <= bytes) continue;
+    largest = connection.get();
+    bytes = largest->held();
+  }
+  if (largest == nullptr) return false;
+  largest->shed();
+  make_ready(*largest);
+  return true;
+}
+
+std::vector<Peer> Connections::list_peers() {
+  std::vector<Peer> peers;
+  for (const auto& connection : by_descriptor_) {
+    if (!connection || !connection->is_client()) continue;
+    peers.emplace_back(connection->describe()).disconnect = [this, &connection] {
+      connection->drop();
+      make_ready(*connection);
+    };
+  }
+  return peers;
+}
+
+}  // namespace miftah

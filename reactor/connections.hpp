@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+
+#include "reactor/connection.hpp"
+
+namespace miftah {
+
+// Owns the connections, and decides whose turn it is.
+class Connections {
+ public:
+  explicit Connections(Service& service);
+  Connections(const Connections&) = delete;
+  Connections& operator=(const Connections&) = delete;
+
+  void add(Descriptor socket, bool surplus);
+  // False if the descriptor is not a connection's.
+  bool note_events(int descriptor, std::uint32_t events);
+
+  // Gives each ready connection one turn, until the time is up.
+  void serve_ready(Instant until);
+  // Gives a turn to those whose replies the journal no longer holds back.
+  void release_held();
+  void time_out_overdue(Instant now);
+
+  std::size_t size() const { return size_; }
+  bool any_ready() const { return !ready_.empty(); }
+  Instant next_deadline() const { return next_deadline_; }
+
+ private:
+  void take_turn(Connection& connection);
+  void make_ready(Connection& connection);
+  void remove(Connection& connection);
+  bool shed_holder_above(std::size_t bytes);
+  std::vector<Peer> list_peers();
+
+  Workspace workspace_;
+  std::vector<std::unique_ptr<Connection>> by_descriptor_;
+  std::size_t size_ = 0;
+  std::deque<Connection*> ready_;
+  std::deque<Connection*> held_;
+  const Connection* running_ = nullptr;
+  Instant next_deadline_ = Instant::max();
+};
+
+}  // namespace miftah

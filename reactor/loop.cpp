@@ -1,0 +1,119 @@
+#include "reactor/loop.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/epoll.h>
+
+#include <cstring>
+
+namespace miftah {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long connections are served before the journal, the tasks and new events get their turn.
+constexpr auto kTurnLength = 500us;
+constexpr int kEventsPerTurn = 256;
+constexpr int kAcceptsPerTurn = 64;
+constexpr auto kAcceptPause = 100ms;
+
+}  // namespace
+
+Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
+           Capacity capacity)
+    : service_(service),
+      executor_(executor),
+      signals_(signals),
+      listeners_(std::move(listeners)),
+      capacity_(capacity),
+      epoll_(::epoll_create1(EPOLL_CLOEXEC)),
+      connections_(service) {
+  bool watching = epoll_ && watch(signals.descriptor(), EPOLLIN);
+  if (service.journal != nullptr) watching = watching && watch(service.journal->sync_event(), EPOLLIN);
+  for (const Listener& listener : listeners_) watching = watching && watch(listener.descriptor(), EPOLLIN);
+  require(watching, "cannot set up epoll");
+}
+
+void Loop::run() {
+  for (const Listener& listener : listeners_) spdlog::info("listening on {}", listener.address().text());
+  Statistics& statistics = service_.statistics;
+  for (Instant now = Clock::now(); !stopping_;) {
+    collect_events(timeout(now));
+    const Instant start = Clock::now();
+    connections_.time_out_overdue(start);
+    connections_.serve_ready(start + kTurnLength);
+    for (Listener& listener : listeners_) accept_clients(listener, start);
+    commit();
+
+    service_.tick();
+    executor_.run_due(start);
+    commit();
+
+    now = Clock::now();
+    statistics.longest_turn = std::max(statistics.longest_turn, now - start);
+    statistics.longest_task_step = executor_.longest_step();
+  }
+}
+
+// Replies go out only after the changes that they report are in the journal.
+void Loop::commit() {
+  if (service_.journal == nullptr) return;
+  service_.journal->commit();
+  connections_.release_held();
+}
+
+// Each descriptor is registered once, and never modified.
+bool Loop::watch(int descriptor, std::uint32_t events) {
+  epoll_event event{.events = events | EPOLLET, .data = {.fd = descriptor}};
+  return ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
+}
+
+int Loop::timeout(Instant now) const {
+  if (connections_.any_ready()) return 0;
+  Instant wake = std::min(executor_.next_turn(now), connections_.next_deadline());
+  if (can_accept()) wake = std::min(wake, accept_after_);
+  if (wake == Instant::max()) return -1;
+  return wake <= now ? 0 : static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wake - now).count());
+}
+
+void Loop::collect_events(int timeout_ms) {
+  std::array<epoll_event, kEventsPerTurn> events;
+  const int count = ::epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout_ms);
+  for (int i = 0; i < count; ++i) {
+    if (!connections_.note_events(events[i].data.fd, events[i].events)) note_readable(events[i].data.fd);
+  }
+}
+
+void Loop::note_readable(int descriptor) {
+  if (descriptor == signals_.descriptor()) stopping_ = signals_.take_stop_request();
+  if (service_.journal != nullptr && descriptor == service_.journal->sync_event()) {
+    service_.journal->collect_sync();
+    connections_.release_held();
+  }
+  for (Listener& listener : listeners_) listener.readable |= descriptor == listener.descriptor();
+}
+
+bool Loop::can_accept() const {
+  return connections_.size() < capacity_.sockets &&
+         std::any_of(listeners_.begin(), listeners_.end(), [](const Listener& one) { return one.readable; });
+}
+
+void Loop::accept_clients(Listener& listener, Instant now) {
+  for (int i = 0; i < kAcceptsPerTurn && listener.readable && can_accept() && now >= accept_after_; ++i) {
+    Descriptor socket = listener.accept();
+    if (socket && watch(socket.get(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI)) {
+      const bool surplus = service_.statistics.connected_clients >= capacity_.clients;
+      if (surplus && accept_log_.allows())
+        spdlog::warn("refusing clients: {} are connected", capacity_.clients);
+      connections_.add(std::move(socket), surplus);
+    } else if (errno == EAGAIN) {
+      listener.readable = false;
+    } else if (errno != ECONNABORTED) {
+      // Out of descriptors or memory. The clients wait in the backlog, which will give no second edge.
+      const int error = errno;
+      if (accept_log_.allows()) spdlog::warn("cannot accept clients for now: {}", std::strerror(error));
+      accept_after_ = now + kAcceptPause;
+    }
+  }
+}
+
+}  // namespace miftah

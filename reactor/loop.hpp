@@ -1,0 +1,44 @@
+#pragma once
+
+#include "reactor/connections.hpp"
+#include "reactor/listener.hpp"
+#include "reactor/signals.hpp"
+
+namespace miftah {
+
+struct Capacity {
+  std::size_t clients;
+  std::size_t sockets;  // clients, and those that are being refused or closed
+};
+
+// The one edge-triggered epoll loop.
+class Loop {
+ public:
+  Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
+       Capacity capacity);
+
+  // Returns on SIGINT or SIGTERM.
+  void run();
+
+ private:
+  bool watch(int descriptor, std::uint32_t events);
+  int timeout(Instant now) const;
+  void collect_events(int timeout_ms);
+  void note_readable(int descriptor);
+  bool can_accept() const;
+  void accept_clients(Listener& listener, Instant now);
+  void commit();
+
+  Service& service_;
+  Executor& executor_;
+  const Signals& signals_;
+  std::vector<Listener> listeners_;
+  Capacity capacity_;
+  Descriptor epoll_;
+  Connections connections_;
+  Instant accept_after_;
+  Throttle accept_log_;
+  bool stopping_ = false;
+};
+
+}  // namespace miftah

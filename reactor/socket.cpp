@@ -1,0 +1,64 @@
+#include "reactor/socket.hpp"
+
+#include <spdlog/spdlog.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+namespace miftah {
+
+void Socket::note_events(std::uint32_t events) {
+  saw_hangup_or_urgent_ |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
+  readable_ |= (events & EPOLLIN) != 0 || saw_hangup_or_urgent_;
+  writable_ |= (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
+}
+
+std::size_t Socket::receive(std::span<char> room) {
+  if (!readable()) return 0;
+  const ssize_t got = ::recv(descriptor(), room.data(), room.size(), 0);
+  if (got < 0) {
+    note_failure(readable_);
+    return 0;
+  }
+  ended_ = got == 0;
+  // A short read has drained the socket, which saves the read that would say EAGAIN. But data and FIN can
+  // arrive under one edge, and an urgent byte cuts a read short.
+  if (static_cast<std::size_t>(got) < room.size() && !saw_hangup_or_urgent_) readable_ = false;
+  return got;
+}
+
+std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at_most) {
+  if (!writable_ || parts.empty()) return 0;
+  std::array<iovec, kMaxParts> vectors;
+  msghdr message{.msg_iov = vectors.data()};
+  std::size_t offered = 0;
+  for (; message.msg_iovlen < parts.size() && offered < at_most; ++message.msg_iovlen) {
+    const std::string_view part = parts[message.msg_iovlen].substr(0, at_most - offered);
+    vectors[message.msg_iovlen] = {const_cast<char*>(part.data()), part.size()};
+    offered += part.size();
+  }
+  const ssize_t sent = message.msg_iovlen == 1 ? ::send(descriptor(), parts[0].data(), offered, MSG_NOSIGNAL)
+                                               : ::sendmsg(descriptor(), &message, MSG_NOSIGNAL);
+  if (sent < 0) {
+    note_failure(writable_);
+    return 0;
+  }
+  writable_ = static_cast<std::size_t>(sent) == offered;
+  return sent;
+}
+
+void Socket::shut_down_writing() {
+  ::shutdown(descriptor(), SHUT_WR);
+}
+
+void Socket::note_failure(bool& ready) {
+  if (errno == EINTR) return;
+  ready = false;
+  if (errno == EAGAIN) return;
+  spdlog::debug("a connection broke: {}", std::strerror(errno));
+  ended_ = broken_ = true;
+}
+
+}  // namespace miftah

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "store/descriptor.hpp"
+
+namespace miftah {
+
+// A non-blocking socket that remembers its readiness, because epoll reports each edge only once.
+class Socket {
+ public:
+  static constexpr std::size_t kMaxParts = 64;
+
+  explicit Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+
+  void note_events(std::uint32_t events);
+
+  // Each makes at most one system call, and returns how many bytes it moved.
+  std::size_t receive(std::span<char> room);
+  std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
+  void shut_down_writing();
+
+  int descriptor() const { return descriptor_.get(); }
+  bool readable() const { return readable_ && !ended_; }
+  bool writable() const { return writable_; }
+  bool ended() const { return ended_; }  // no more input will come
+  bool broken() const { return broken_; }
+
+ private:
+  void note_failure(bool& ready);
+
+  Descriptor descriptor_;
+  bool readable_ = false;
+  bool writable_ = true;
+  bool saw_hangup_or_urgent_ = false;
+  bool ended_ = false;
+  bool broken_ = false;
+};
+
+}  // namespace miftah
