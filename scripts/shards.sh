@@ -1,0 +1,90 @@
+#!/usr/bin/env bash
+# Runs COUNT servers behind twemproxy, in the foreground, and restarts a server that dies.
+# The proxy listens on PORT, the servers on the next COUNT ports, the proxy's statistics on the one after.
+# Usage: [PORT=7878] [DIR=miftah-data/shards] [SERVER=build/miftah] shards.sh COUNT [SERVER_FLAG...]
+set -euo pipefail
+umask 077
+
+fail() {
+  echo "shards.sh: $*" >&2
+  exit 1
+}
+
+scripts=$(dirname "$0")
+server=${SERVER:-$scripts/../build/miftah}
+port=${PORT:-7878}
+dir=${DIR:-miftah-data/shards}
+count=${1:-}
+[[ $count =~ ^[1-9][0-9]{0,2}$ ]] || fail "usage: shards.sh COUNT [SERVER_FLAG...]"
+[[ $port =~ ^[1-9][0-9]{0,4}$ ]] || fail "PORT is not a port: $port"
+flags=("${@:2}")
+command -v "$server" >/dev/null || fail "no server at $server: run make, or set SERVER"
+nutcracker=$(PATH=$PATH:/usr/sbin command -v nutcracker) || fail "install twemproxy (Debian: nutcracker)"
+
+claim_directory() {
+  mkdir -p "$dir"
+  exec 9<"$dir"
+  flock -n 9 || fail "$dir is in use"
+  [[ -f $dir/count ]] || return 0
+  [[ $(<"$dir/count") == "$count" ]] ||
+    fail "$dir holds $(<"$dir/count") shards; with $count, keys would be looked for in the wrong ones"
+}
+
+proxy_configuration() {
+  sed -e "s/^  listen: .*/  listen: 127.0.0.1:$port/" -e '/^    - /d' "$scripts/nutcracker.yml"
+  for ((shard = 1; shard <= count; ++shard)); do
+    echo "    - 127.0.0.1:$((port + shard)):1 shard-$shard"
+  done
+  [[ -z ${MIFTAH_PASSWORD:-} ]] || echo "  redis_auth: '${MIFTAH_PASSWORD//\'/\'\'}'"
+}
+
+start_shard() {
+  "$server" --port $((port + $1)) --dir "$dir/shard-$1" "${flags[@]}" 2>>"$dir/shard-$1.log" 9<&- &
+  pids[$1]=$!
+  echo $! >"$dir/shard-$1.pid"
+}
+
+is_alive() { kill -0 "$1" 2>/dev/null; }
+
+await_shard() {
+  until grep -q 'listening on' "$dir/shard-$1.log"; do
+    is_alive "${pids[$1]}" || fail "shard-$1 did not start: $(tail -n 1 "$dir/shard-$1.log")"
+    sleep 0.05
+  done
+}
+
+stop_all() {
+  # shellcheck disable=SC2046 # one word per job
+  kill $(jobs -p) 2>/dev/null || true
+  wait
+  rm -f "$dir"/shard-*.pid
+}
+
+claim_directory
+pids=()
+trap stop_all EXIT
+trap 'exit 0' INT TERM
+
+for ((shard = 1; shard <= count; ++shard)); do
+  : >"$dir/shard-$shard.log"
+  start_shard "$shard"
+done
+for shard in "${!pids[@]}"; do await_shard "$shard"; done
+echo "$count" >"$dir/count"
+
+proxy_configuration >"$dir/nutcracker.yml"
+"$nutcracker" --conf-file "$dir/nutcracker.yml" --output "$dir/proxy.log" --pid-file "$dir/proxy.pid" \
+  --stats-addr 127.0.0.1 --stats-port $((port + count + 1)) 9<&- &
+proxy=$!
+echo "$count shards behind 127.0.0.1:$port; data and logs are in $dir"
+
+while is_alive "$proxy"; do
+  for shard in "${!pids[@]}"; do
+    is_alive "${pids[shard]}" && continue
+    echo "shard-$shard ended; starting it again"
+    start_shard "$shard"
+  done
+  sleep 1 9<&- &
+  wait $! # unlike a foreground sleep, this lets a signal in at once
+done
+fail "the proxy ended; see $dir/proxy.log"
