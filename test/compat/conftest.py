@@ -1,0 +1,17 @@
+"""Options and fixtures that the tests share."""
+
+import pytest
+
+import processes
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=1, help="seed of the random episodes")
+    parser.addoption("--episodes", type=int, default=400, help="random episodes per differential test")
+
+
+@pytest.fixture
+def port():
+    """An empty server with its default settings."""
+    with processes.miftah() as listening:
+        yield listening
