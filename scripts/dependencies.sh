@@ -34,3 +34,10 @@ as_root=()
 ((EUID == 0)) || as_root=(sudo)
 "${as_root[@]}" apt-get update -qq 9<&-
 "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" 9<&-
+
+# Debian starts a package's service on installing it, but the tests start their own copies.
+for package in "${missing[@]}"; do
+  if [[ -d /run/systemd/system && $package =~ ^(nutcracker|prometheus-redis-exporter|memcached)$ ]]; then
+    "${as_root[@]}" systemctl disable --now "$package"
+  fi
+done

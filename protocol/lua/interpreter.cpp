@@ -174,8 +174,9 @@ void Interpreter::run(const Script& script, Args keys, Args values, Db db, Reply
 void Interpreter::reply_with_error(const Script& script, Reply& reply) {
   const std::optional<std::string_view> coded = error_in_table(lua_);
   const std::string_view text = lua_isstring(lua_, -1) != 0 ? text_at(lua_, -1) : "unknown error";
-  reply.error(fmt::format("{}{} script: {}, on {}:{}.", coded ? "" : "ERR ", coded.value_or(text),
-                          script.digest, kChunkName, error_line_));
+  // A tail call leaves no frame to take the line from.
+  const std::string line = error_line_ > 0 ? fmt::format(":{}", error_line_) : "";
+  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ", coded.value_or(text), script.digest, kChunkName, line));
 }
 
 int Interpreter::note_error_line(lua_State* lua) {

@@ -1,0 +1,108 @@
+#include <doctest/doctest.h>
+
+#include "protocol/glob.hpp"
+#include "protocol/text.hpp"
+#include "test/protocol/conversation.hpp"
+
+namespace miftah::test {
+namespace {
+
+std::string resp(std::initializer_list<std::string_view> words) {
+  std::string request = "*" + std::to_string(words.size()) + "\r\n";
+  for (const std::string_view word : words) {
+    request.append("$" + std::to_string(word.size()) + "\r\n").append(word).append("\r\n");
+  }
+  return request;
+}
+
+void check_every_split(const std::string& input, const std::string& expected) {
+  for (std::size_t piece = 1; piece <= input.size(); ++piece) {
+    CAPTURE(piece);
+    REQUIRE_EQ(Conversation().say_all(input, piece), expected);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("any split of line input gives the same replies") {
+  check_every_split(
+      "\xEF\xBB\xBF \r\nsEt\tk  a \"b\"  EX 1 \r\n\nGET k\nGET\nGET a b\nINCRBY n x\nNOPE\nDEL k\nGET k\nGET "
+      "k",
+      "OK\nVALUE a \"b\"  EX 1\nERROR missing argument; usage: GET <key>\n"
+      "ERROR too many arguments; usage: GET <key>\n"
+      "ERROR value is not an integer or out of range; usage: INCRBY <key> <n>\n"
+      "ERROR unknown command 'NOPE'; HELP lists the commands\nOK\nNOT_FOUND\n"
+      "ERROR the last line has no newline and may have been cut off, so it was not run\n");
+}
+
+TEST_CASE("any split of RESP input gives the same replies, and a parse error comes in its turn") {
+  check_every_split("\r\n" + resp({"SET", "k", "a\r\nb"}) + "\r\n*0\r\n*-1\r\n" + resp({"MGET", "k", ""}) +
+                        resp({"SELECT", "1"}) + resp({"GET", "k"}) + "*1\r\n:1\r\n" + resp({"PING"}),
+                    "+OK\r\n*2\r\n$4\r\na\r\nb\r\n$-1\r\n+OK\r\n$-1\r\n"
+                    "-ERR Protocol error: expected '$', got ':'\r\n");
+}
+
+TEST_CASE("requests that were parsed ahead but not run are run later, in order") {
+  Conversation conversation;
+  const std::string value(100 * kKiB, 'v');
+  std::string input = resp({"SET", "big", value});
+  std::string expected = "+OK\r\n";
+  for (int i = 1; i <= 50; ++i) {
+    input += resp({"GET", "big"}) + resp({"INCR", "n"});
+    expected += "$102400\r\n" + value + "\r\n:" + std::to_string(i) + "\r\n";
+  }
+  CHECK(conversation.say(input) == expected);
+}
+
+TEST_CASE("a reply that borrows a value shows it as it was when the command ran") {
+  const std::string value(Loans::kSmallest, 'a');
+  const std::string bulk = "$16384\r\n" + value + "\r\n";
+  CHECK(Conversation().say(resp({"SET", "k", value}) + resp({"MGET", "k", "k"}) +
+                           resp({"GETSET", "k", std::string(value.size(), 'b')}) + resp({"DEL", "k"})) ==
+        "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
+}
+
+TEST_CASE("every command is found by its name in any letter case, and nothing else is") {
+  for (const CommandSpec& spec : all_commands()) {
+    std::string name(spec.name);
+    CHECK(find_command(name) == spec.command);
+    name.front() = static_cast<char>(name.front() - 'a' + 'A');
+    CHECK(find_command(name) == spec.command);
+    name.back() = static_cast<char>(name.back() & 0x1F);
+    CHECK(find_command(name) == Command::Unknown);
+  }
+}
+
+TEST_CASE("integers are canonical decimals within 64 bits") {
+  CHECK(parse_integer("-9223372036854775808") == std::numeric_limits<std::int64_t>::min());
+  CHECK(parse_integer("0") == 0);
+  for (const char* text : {"", "-", "-0", "01", "+1", " 1", "1 ", "1.0", "9223372036854775808"}) {
+    CHECK_MESSAGE(!parse_integer(text), text);
+  }
+}
+
+TEST_CASE("globs match as Redis's do, in polynomial time") {
+  CHECK(glob_matches("user:*:name", "user:1:2:name"));
+  CHECK(glob_matches("h?l[k-m][^a]", "hello"));
+  CHECK(glob_matches("[z-a]\\*[\\]]", "m*]"));
+  CHECK(glob_matches("**", ""));
+  CHECK_FALSE(glob_matches("a*b", "abc"));
+  CHECK_FALSE(glob_matches("?", ""));
+  CHECK_FALSE(glob_matches("[]", "]"));
+  std::string stars;
+  for (int i = 0; i < 200; ++i) stars += "a*";
+  CHECK_FALSE(glob_matches(stars + "b", std::string(60000, 'a')));
+}
+
+TEST_CASE("a finished conversation gives back all its buffers") {
+  Conversation conversation;
+  conversation.say(resp({"PING"}));
+  const std::size_t before = conversation.memory.buffers;
+  conversation.say(resp({"WATCH", "a", "b"}) + resp({"MULTI"}) + resp({"SET", "a", std::string(kMiB, 'v')}));
+  CHECK_GT(conversation.memory.buffers, before + kMiB);
+  conversation.say(resp({"DISCARD"}) + resp({"EVAL", "return 1", "0"}) + resp({"SCRIPT", "FLUSH"}));
+  conversation.service.budget.tidy();
+  CHECK_LT(conversation.memory.buffers, before + kKiB);
+}
+
+}  // namespace miftah::test
