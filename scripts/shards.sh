@@ -53,6 +53,7 @@ await_shard() {
   done
 }
 
+# shellcheck disable=SC2317 # the EXIT trap calls it
 stop_all() {
   # shellcheck disable=SC2046 # one word per job
   kill $(jobs -p) 2>/dev/null || true

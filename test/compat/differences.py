@@ -6,10 +6,22 @@ from wire import Reply
 
 FAR_FUTURE = 4102444800  # the tests' absolute deadlines start here; earlier ones were read off a clock
 RELAY = [b"return redis.call(unpack(ARGV))", b"return redis.pcall(unpack(ARGV))"]
-SCRIPT_POSITION = re.compile(rb" script: .*$")
+# Cut from errors on both sides: positions in scripts, and names of things that only the reference has.
+OWN_WORDING = re.compile(b"|".join([
+    rb"user_script:\d+: ",
+    rb" script: (\w+, )?on @user_script(:\d+)?\.$",
+    rb"(?<=maximum allowed size) \((proto-max-bulk-len|64 MiB)\)",
+    rb"(?<='\.) (Try \w+ HELP\.|This server's \w+ offers: .*)$",
+    rb"(?<=This) Valkey(?= command is not allowed)",
+    rb"(?<=Invalid condition\.) Use IFEQ.*$"]))
 IDENTITY = {b"server", b"version", b"id", b"modules"}
 SELF_DESCRIPTIONS = {b"INFO", b"TIME", b"COMMAND", b"COMMAND COUNT", b"CLIENT ID", b"CLIENT LIST"}
 CLOCK_UNITS = {b"TTL": 1, b"PTTL": 1000, b"EXPIRETIME": 1, b"PEXPIRETIME": 1000}
+
+
+def is_portable(glob):
+    """Valkey lets `*` match the empty key but not `**`, and sorts bytes over 127 as the machine's char."""
+    return not re.search(rb"^\*\*+$|-\xff|\xff-", glob)
 
 
 def subject(words):
@@ -25,7 +37,7 @@ def name(words):
 def normalise(words, reply):
     command = name(subject(words))
     if reply.kind == b"-":
-        return Reply(b"-", SCRIPT_POSITION.sub(b"", reply.body))
+        return Reply(b"-", OWN_WORDING.sub(b"", reply.body))
     if reply.kind == b"+":
         return reply
     if command in SELF_DESCRIPTIONS:

@@ -1,6 +1,6 @@
 """Random commands with awkward arguments. A form is a line of words, and each <name> is drawn afresh."""
 
-from differences import FAR_FUTURE, RELAY
+from differences import FAR_FUTURE, RELAY, is_portable
 from wire import to_bytes
 
 MAX, MIN = 2**63 - 1, -2**63
@@ -13,7 +13,8 @@ FLOATS = ["0.1", "-0.1", "1.5", "3.0e3", ".5", "5.", "-0.0", "1e-17", "1e-30", "
           "1e308", "1e4932", "-1e4932", "1e5000", "1e-5000", "0x1p3", "inf", "-inf", "infinity", "nan", "1e",
           ".", "1,5", "1.5x", "\t1", "0." + "3" * 40, "1" * 6000]
 TEXTS = ["", "v", "v", "w", "hello world", b"\x00\r\n\xff", "x" * 300, "nx"]
-BAD_TIMES = [0, -1, MAX, MIN, MAX // 1000 + 1, MIN // 1000, MIN // 1000 - 1, "", "x", "1.5", MAX + 1]
+ODD_MILLIS = [0, -1, MAX, MIN, "", "x", "1.5", MAX + 1]
+ODD_SECONDS = ODD_MILLIS + [MAX // 1000, MAX // 1000 + 1, MIN // 1000 + 1, MIN // 1000]
 GLOB_PIECES = ["*", "*", "?", "a", "a", "b", "A", "[ab]", "[^a]", "[a-c]", "[c-a]", "[]", "[^]", "[", "]",
                "[a", "[a-", "[a-]", "[\\]]", "\\", "\\*", "\\a", "-", "^", b"\x00", b"\xff", b"[\x00-b]"]
 
@@ -25,12 +26,12 @@ DRAWS = {
     "float": lambda rng: rng.choice(rng.choice([FLOATS, FLOATS, INTEGERS, NOT_INTEGERS])),
     "index": lambda rng: rng.choice([rng.randint(-14, 14), rng.randint(-3, 3), DRAWS["integer"](rng)]),
     "offset": lambda rng: rng.choice([0, 0, 1, 3, 20, 5000, -1, 2**26 + 1, 2**32, MAX, MIN, "", "x"]),
-    "seconds": lambda rng: or_bad_time(rng, rng.randrange(1, 10**6) * 1000),
-    "millis": lambda rng: or_bad_time(rng, rng.randrange(1, 10**6) * 10**6),
-    "second": lambda rng: or_bad_time(rng, rng.choice([1, FAR_FUTURE, FAR_FUTURE + 1, MAX // 1000])),
-    "milli": lambda rng: or_bad_time(rng, rng.choice([1, 2**48, MAX - 1] + [
-        FAR_FUTURE * 1000 + millis for millis in (0, 499, 500, 1000)])),
-    "glob": lambda rng: b"".join(map(to_bytes, rng.choices(GLOB_PIECES, k=rng.randint(0, 4)))),
+    "seconds": lambda rng: mostly(rng, rng.randrange(1, 10**6) * 1000, ODD_SECONDS),
+    "millis": lambda rng: mostly(rng, rng.randrange(1, 10**6) * 10**6, ODD_MILLIS),
+    "second": lambda rng: mostly(rng, rng.choice([1, FAR_FUTURE, FAR_FUTURE + 1]), ODD_SECONDS),
+    "milli": lambda rng: mostly(rng, FAR_FUTURE * 1000 + rng.choice([0, 499, 500, 1000]),
+                                ODD_MILLIS + [1, 2**48, MAX - 1]),
+    "glob": lambda rng: glob(rng),
     "database": lambda rng: rng.choice(DATABASES * 3 + [16, -1, 2**31, MAX, "", "x", "01"]),
     "count": lambda rng: rng.choice([1, 2, 10, 1000, 2**31, 0, -1, "x", MAX + 1]),
     "cursor": lambda rng: rng.choice([0] * 12 + ["x", "1.5", "-1", 2**64]),
@@ -78,8 +79,13 @@ DELEX = ["SET <key> v", "SET <key> <value>", "GET <key>", "DELEX <key>", "DELEX 
          "DELEX <key> IFNE v", "DELEX <key> IFEQ <value>", "DELEX <key> IFNE <value>", "DELEX <key> NOPE v"]
 
 
-def or_bad_time(rng, time):
-    return rng.choice(BAD_TIMES) if rng.random() < 0.25 else time
+def mostly(rng, usual, others):
+    return rng.choice(others) if rng.random() < 0.3 else usual
+
+
+def glob(rng):
+    pattern = b"".join(map(to_bytes, rng.choices(GLOB_PIECES, k=rng.randint(0, 4))))
+    return pattern if is_portable(pattern) else b"*"
 
 
 def expand(rng, form):
