@@ -69,7 +69,12 @@ struct Traced {
       const double luck = std::array{0.0, 0.5, 0.9, 0.999, 1.0}.at(cuts_made++ % 5);
       check_recovery(disk, luck, always || luck == 1 ? acknowledged : Workload::Progress{});
     }
+
+    // The verdicts above mean something only if the shim saw every reply and every change to the disk.
     CHECK(acknowledged == workload.acknowledged());
+    const TempDir modelled;
+    disk.cut_power(modelled.path(), 1, random);
+    CHECK((snapshot(modelled.path()) == snapshot(shim.data())));
   }
 
   // True if a power cut now, with the worst luck, would leave the last value written to "mark" in database 9.
@@ -198,32 +203,58 @@ TEST_CASE_FIXTURE(Traced, "with --fsync always, concurrent clients share each sy
   CHECK(syncs() < before + 10);
 }
 
-TEST_CASE_FIXTURE(Traced, "after a failed sync, writes are refused until all has been written afresh") {
-  SUBCASE("asynchronous syncs") {}
-  SUBCASE("syncs in place") {
+TEST_CASE_FIXTURE(Traced,
+                  "a failing disk gets no write acknowledged, and recovery from it survives power cuts") {
+  Fault fault = Fault::FailedSync;
+  size_t size = 10 * kKiB;
+  SUBCASE("a failed sync") {}
+  SUBCASE("a failed sync in place") {
     shim.inject(Fault::NoAio);
+  }
+  SUBCASE("no room for a write that spans files") {
+    fault = Fault::DiskFull;
+    size = 5 * kMiB;
   }
   Connected live(flags("always"), shim.environment());
   Workload::write_ballast(live.server);
   workload.connect(live.server);
   for (int round = 0; round < 3; ++round) workload.run_round();
 
-  shim.inject(Fault::FailedSync);
-  const Workload::Progress before = workload.acknowledged();
-  Client unlucky = live.server.connect();
-  unlucky.send(encode({"SELECT", "9"}));
-  REQUIRE(unlucky.read_reply().text == "+OK");
-  CHECK_THROWS_AS(unlucky.call({"SET", "mark", std::string(10 * kKiB, 'm')}), Disconnected);
+  shim.inject(fault);
+  CHECK_THROWS_AS(write_mark(live.server, std::string(size, 'm')), Disconnected);
   CHECK(live.client.info("journal_status") == "failed");
   CHECK(write_mark(live.server, "refused") == Starts{"-MISCONF"});
-  workload.check(live.server, before);
+  workload.check(live.server, workload.acknowledged());
 
-  shim.clear(Fault::FailedSync);
+  shim.clear(fault);
   REQUIRE(eventually([&] { return live.client.info("journal_status") == "ok"; }));
   workload.run_round();
   REQUIRE(write_mark(live.server, "recovered") == "+OK");
   CHECK(survives_power_cut("recovered"));
-  check_cuts(true, 2, {Kind::SyncFailed, Kind::Create, Kind::Send});
+  REQUIRE(live.server.stop(SIGTERM) == 0);
+  check_cuts(true, 2, {Kind::Write, Kind::Create, Kind::SyncDone});
+}
+
+TEST_CASE_FIXTURE(Traced,
+                  "with --fsync everysec, writes that a failed sync may have dropped are written again") {
+  Connected live(flags("everysec"), shim.environment());
+  workload.connect(live.server);
+  workload.run_round();
+  shim.inject(Fault::FailedSync);
+  // The round may be synced already, so keep writing until a sync has something to fail on.
+  REQUIRE(eventually([&] {
+    try {
+      return write_mark(live.server, "doubtful").starts_with("-MISCONF");
+    } catch (const Disconnected&) {
+      return true;
+    }
+  }));
+  shim.clear(Fault::FailedSync);
+  REQUIRE(eventually([&] { return live.client.info("journal_status") == "ok"; }));
+  REQUIRE(write_mark(live.server, "recovered") == "+OK");
+  REQUIRE(live.server.stop(SIGTERM) == 0);
+  CHECK(survives_power_cut("recovered"));
+  check_cuts(false, 3, {Kind::SyncFailed, Kind::Create, Kind::SyncDone});
 }
 
 TEST_SUITE_END();

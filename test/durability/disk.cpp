@@ -44,12 +44,14 @@ void Disk::apply(const Event& event) {
   switch (event.kind) {
     case Kind::Create:
     case Kind::Unlink:
-    case Kind::Rename:
       change_entries(entries_, change);
       files_[kDirectory].unsynced.push_back(change);
       break;
     case Kind::Write:
-    case Kind::Truncate: files_[change.file].unsynced.push_back(change); break;
+    case Kind::Truncate:
+      change_bytes(files_[change.file].cached, event);
+      files_[change.file].unsynced.push_back(change);
+      break;
     case Kind::SyncBegin: syncs_[event.number] = {.file = change.file, .began = time_}; break;
     case Kind::SyncDone:
     case Kind::SyncFailed:
@@ -60,13 +62,15 @@ void Disk::apply(const Event& event) {
 }
 
 void Disk::change_entries(Entries& entries, const Change& change) {
-  const Event& event = *change.event;
-  if (event.kind != Kind::Create) entries.erase(event.name);
-  if (event.kind != Kind::Unlink)
-    entries[event.kind == Kind::Rename ? event.bytes : event.name] = change.file;
+  if (change.event->kind == Kind::Create) {
+    entries[change.event->name] = change.file;
+  } else {
+    entries.erase(change.event->name);
+  }
 }
 
 void Disk::finish(const Sync& sync, bool succeeded) {
+  if (!succeeded && sync.file == kDirectory) return;
   File& file = files_[sync.file];
   const auto covered = [&](const Change& change) { return change.time < sync.began; };
   for (const Change& change : file.unsynced) {
@@ -83,9 +87,7 @@ void Disk::finish(const Sync& sync, bool succeeded) {
 std::string Disk::surviving_bytes(const File& file, double luck, std::mt19937& random) {
   constexpr size_t kPage = 4096;
   std::bernoulli_distribution survives(luck);
-  std::string cached = file.synced;
-  for (const Change& change : file.unsynced) change_bytes(cached, *change.event);
-
+  const std::string& cached = file.cached;
   std::string bytes = file.synced;
   if (survives(random)) {
     bytes.resize(cached.size());

@@ -23,8 +23,8 @@ struct Event {
 std::vector<Event> read_trace(const std::filesystem::path& trace);
 
 // A model of a disk that promises as little as Linux does. A sync covers what was done to that one file or
-// directory before it began, from the time when it succeeds. What a failed sync covered is lost for good,
-// because the kernel marks those pages clean.
+// directory before it began, from the time when it succeeds. No later sync covers the pages that a failed one
+// did, because the kernel marks them clean.
 class Disk {
  public:
   // The event must outlive the model.
@@ -45,6 +45,7 @@ class Disk {
   };
   struct File {
     std::string synced;
+    std::string cached;
     std::vector<Change> unsynced;
   };
   struct Sync {

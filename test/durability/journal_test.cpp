@@ -10,15 +10,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The name and a hash of the contents of each file.
-std::map<std::string, size_t> snapshot(const fs::path& directory) {
-  std::map<std::string, size_t> files;
-  for (const auto& entry : fs::directory_iterator(directory)) {
-    files[entry.path().filename()] = std::hash<std::string>()(read_file(entry.path()));
-  }
-  return files;
-}
-
 // Safe while compaction unlinks files.
 size_t directory_bytes(const fs::path& directory) {
   size_t total = 0;

@@ -211,6 +211,14 @@ void Workload::resume(const Server& server) {
   connect(server);
 }
 
+std::map<std::string, size_t> snapshot(const std::filesystem::path& directory) {
+  std::map<std::string, size_t> files;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    files[entry.path().filename()] = std::hash<std::string>()(read_file(entry.path()));
+  }
+  return files;
+}
+
 std::vector<std::filesystem::path> journal_files(const std::filesystem::path& directory) {
   std::vector<std::filesystem::path> files;
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {

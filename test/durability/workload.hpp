@@ -79,6 +79,8 @@ class Workload {
   Progress acknowledged_{};
 };
 
+// The name of each file, and a hash of its contents.
+std::map<std::string, size_t> snapshot(const std::filesystem::path& directory);
 // In ascending order.
 std::vector<std::filesystem::path> journal_files(const std::filesystem::path& directory);
 

@@ -139,7 +139,7 @@ TEST_CASE("client buffers share a budget, and only their large holders are dropp
   Server server({"--no-journal", "--maxmemory", "32mb", "--evict"});
   Client bystander = server.connect();
   const std::string value(kMiB, 'v');
-  REQUIRE(bystander.call({"SET", "big", value}) == "+OK");
+  REQUIRE(bystander.call({"MSET", "big", value, "small", std::string(8 * kKiB, 'v')}) == "+OK");
   Client modest = server.connect();
   modest.send("SET modest unfin");
 
@@ -154,10 +154,10 @@ TEST_CASE("client buffers share a budget, and only their large holders are dropp
     hoard = encode({"MULTI"}) + repeat(encode({"SET", "k", value}), 8);
   }
   SUBCASE("unread replies") {
-    hoard = encode(Words{"MGET"} + Words(16, "big"));
+    hoard = encode(Words{"MGET"} + Words(2000, "small"));
   }
   SUBCASE("replies that are each larger than the limit") {
-    hoard = encode(Words{"MGET"} + Words(200, "big"));
+    hoard = encode(Words{"MGET"} + Words(25'000, "small"));
   }
   std::vector<Client> hoarders = connect_many(server, 12);
   for (Client& hoarder : hoarders) hoarder.try_send(hoard);
@@ -166,6 +166,34 @@ TEST_CASE("client buffers share a budget, and only their large holders are dropp
   CHECK(modest.ask("ished") == "OK");
   CHECK((bystander.call({"GET", "big"}) == value));
   if (kResidentMemoryIsMeaningful) CHECK(server.peak_resident_bytes() <= 32 * kMiB * 105 / 100);
+}
+
+TEST_CASE("an unread reply of a large value stays within the limit, and does not change with its key") {
+  Connected owner({"--no-journal", "--maxmemory", "32mb"});
+  std::vector<Client> readers = connect_many(owner.server, 20);
+  const auto version = [](size_t i) { return std::string(2 * kMiB, static_cast<char>('a' + i)); };
+  for (size_t i = 0; i < readers.size(); ++i) {
+    REQUIRE(owner.call({"SET", "big", version(i)}) == "+OK");
+    readers[i].send(encode(Words{"MGET"} + Words(100, "big")));
+    REQUIRE(readers[i].read_line() == "*100\r");
+  }
+  REQUIRE(owner.call({"FLUSHALL"}) == "+OK");
+
+  size_t dropped = 0;
+  for (size_t i = 0; i < readers.size(); ++i) {
+    try {
+      for (int copy = 0; copy < 8; ++copy) {
+        const std::string value = readers[i].read_reply().text;
+        REQUIRE((value == version(i)));
+      }
+    } catch (const Disconnected&) {
+      ++dropped;
+    }
+  }
+  CHECK(dropped > 0);
+  CHECK(dropped < readers.size());
+  CHECK(owner.server.log() == Has{"client buffers"});
+  if (kResidentMemoryIsMeaningful) CHECK(owner.server.peak_resident_bytes() <= 32 * kMiB * 105 / 100);
 }
 
 TEST_CASE("nothing is reserved for a length or a count that is only claimed") {

@@ -66,7 +66,7 @@ TEST_CASE("an unusable directory, password file or socket path gives one line th
   CHECK(refusal({"--password-file", file + "-absent"}) == Has{file});
   CHECK(refusal({"--password-file", file}) == Has{file});
   CHECK(refusal({"--no-journal", "--unixsocket", file}) == Has{file});
-  CHECK(refusal({"--no-journal", "--unixsocket", file + std::string(200, 'x')}) == Has{file});
+  CHECK(refusal({"--no-journal", "--unixsocket", file + std::string(200, 'x')}) == Has{"path is longer"});
   CHECK(fs::is_regular_file(file));
 }
 

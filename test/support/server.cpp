@@ -3,13 +3,12 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cctype>
 #include <csignal>
 #include <exception>
 
 namespace miftah::test {
 namespace {
-
-constexpr std::string_view kReady = "listening on ";
 
 Words command_line(const Words& flags) {
   const bool has_port = std::ranges::count(flags, "--port") > 0;
@@ -20,7 +19,7 @@ Words command_line(const Words& flags) {
 uint16_t logged_port(const std::string& log) {
   std::istringstream lines(log);
   for (std::string line; std::getline(lines, line) && !lines.eof();) {
-    if (contains(line, kReady) && !contains(line, "/")) {
+    if (contains(line, "listening on ") && !contains(line, "/") && std::isdigit(line.back()) != 0) {
       return static_cast<uint16_t>(std::stoul(line.substr(line.rfind(':') + 1)));
     }
   }
@@ -59,10 +58,10 @@ int Server::stop(int number) {
 
 std::string refusal(const Words& flags, const Words& environment) {
   Process server(command_line(flags), environment);
-  eventually([&] { return !server.running() || contains(server.log(), kReady); });
+  eventually([&] { return !server.running() || logged_port(server.log()) != 0; });
   std::string log = server.log();
   INFO(log);
-  REQUIRE_FALSE(contains(log, kReady));
+  REQUIRE(logged_port(log) == 0);
   CHECK(server.wait() > 0);
   CHECK(occurrences(log, "\n") == 1);
   return log;

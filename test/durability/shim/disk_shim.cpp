@@ -7,6 +7,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cerrno>
 #include <csignal>
 #include <cstdarg>
@@ -80,14 +81,6 @@ std::string redirected(std::string_view path) {
   return shared(kShimCgroup).append(path.substr(kCgroup.size()));
 }
 
-std::string gather(const iovec* pieces, size_t count) {
-  std::string bytes;
-  for (const iovec& piece : std::span(pieces, count)) {
-    bytes.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
-  }
-  return bytes;
-}
-
 int open_file(int directory, const char* path, int flags, va_list rest) {
   const mode_t mode = (flags & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
   const Name name = name_of(directory, path);
@@ -149,11 +142,6 @@ ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
   return written;
 }
 
-ssize_t pwritev(int fd, const iovec* pieces, int count, off_t offset) {
-  const std::string bytes = gather(pieces, count);
-  return pwrite(fd, bytes.data(), bytes.size(), offset);
-}
-
 int ftruncate(int fd, off_t size) noexcept {
   const int result = REAL(ftruncate)(fd, size);
   if (result == 0) record(Kind::Truncate, name_of(fd), size);
@@ -163,12 +151,6 @@ int ftruncate(int fd, off_t size) noexcept {
 int unlinkat(int directory, const char* path, int flags) noexcept {
   const int result = REAL(unlinkat)(directory, path, flags);
   if (result == 0) record(Kind::Unlink, name_of(directory, path));
-  return result;
-}
-
-int renameat(int from_directory, const char* from, int to_directory, const char* to) noexcept {
-  const int result = REAL(renameat)(from_directory, from, to_directory, to);
-  if (result == 0) record(Kind::Rename, name_of(from_directory, from), 0, to);
   return result;
 }
 
@@ -184,18 +166,21 @@ int io_setup(int capacity, io_context_t* context) {
   return in_force(Fault::NoAio) ? -ENOSYS : REAL(io_setup)(capacity, context);
 }
 
+// Each request gets a serial number as its `data`, which the server does not use, to pair it with its
+// outcome.
 int io_submit(io_context_t context, long count, iocb** requests) {
-  const int accepted = REAL(io_submit)(context, count, requests);
-  for (int i = 0; i < accepted; ++i) {
-    record(Kind::SyncBegin, name_of(requests[i]->aio_fildes), reinterpret_cast<uintptr_t>(requests[i]));
+  static uint64_t serial = 0;
+  for (iocb* request : std::span(requests, count)) {
+    request->data = std::bit_cast<void*>(++serial);
+    record(Kind::SyncBegin, name_of(request->aio_fildes), serial);
   }
-  return accepted;
+  return REAL(io_submit)(context, count, requests);
 }
 
 int io_getevents(io_context_t context, long least, long most, io_event* events, timespec* timeout) {
   const int finished = REAL(io_getevents)(context, least, most, events, timeout);
   for (int i = 0; i < finished; ++i) {
-    if (!finish_sync(reinterpret_cast<uintptr_t>(events[i].obj), events[i].res == 0)) events[i].res = -EIO;
+    if (!finish_sync(std::bit_cast<uint64_t>(events[i].data), events[i].res == 0)) events[i].res = -EIO;
   }
   return finished;
 }
@@ -212,7 +197,10 @@ ssize_t send(int fd, const void* bytes, size_t size, int flags) {
 }
 
 ssize_t sendmsg(int fd, const msghdr* message, int flags) {
-  const std::string bytes = gather(message->msg_iov, message->msg_iovlen);
+  std::string bytes;
+  for (const iovec& piece : std::span(message->msg_iov, message->msg_iovlen)) {
+    bytes.append(static_cast<const char*>(piece.iov_base), piece.iov_len);
+  }
   return send(fd, bytes.data(), bytes.size(), flags);
 }
 

@@ -36,7 +36,6 @@ struct EventHeader {
     Write,     // `number` is the offset
     Truncate,  // `number` is the new size
     Unlink,
-    Rename,     // the bytes are the new name
     SyncBegin,  // `number` pairs it with its outcome
     SyncDone,
     SyncFailed,
