@@ -77,7 +77,7 @@ struct Traced {
     CHECK((snapshot(modelled.path()) == snapshot(shim.data())));
   }
 
-  // True if a power cut now, with the worst luck, would leave the last value written to "mark" in database 9.
+  // True if a power cut now, with the worst luck, would leave the last value written to "mark".
   bool survives_power_cut(const std::string& mark) {
     const std::vector<Event> events = read_trace(shim.trace());
     Disk disk;
@@ -85,16 +85,13 @@ struct Traced {
     const TempDir remains;
     disk.cut_power(remains.path(), 0, random);
     Connected restarted({"--dir", remains.path()});
-    restarted.call({"SELECT", "9"});
     if (restarted.call({"GET", "mark"}) != mark) return false;
     workload.check(restarted.server, workload.acknowledged());
     return true;
   }
 
   static std::string write_mark(const Server& server, const std::string& mark) {
-    Client client = server.connect();
-    client.call({"SELECT", "9"});
-    return client.call({"SET", "mark", mark});
+    return server.connect().call({"SET", "mark", mark});
   }
 
   Shim shim;
@@ -220,8 +217,10 @@ TEST_CASE_FIXTURE(Traced,
   workload.connect(live.server);
   for (int round = 0; round < 3; ++round) workload.run_round();
 
+  // A round trip lets the server finish its own last write first.
+  REQUIRE(live.client.info("journal_status") == "ok");
   shim.inject(fault);
-  CHECK_THROWS_AS(write_mark(live.server, std::string(size, 'm')), Disconnected);
+  CHECK(turns_down(live.server, {"SET", "mark", std::string(size, 'm')}));
   CHECK(live.client.info("journal_status") == "failed");
   CHECK(write_mark(live.server, "refused") == Starts{"-MISCONF"});
   workload.check(live.server, workload.acknowledged());
@@ -238,17 +237,12 @@ TEST_CASE_FIXTURE(Traced,
 TEST_CASE_FIXTURE(Traced,
                   "with --fsync everysec, writes that a failed sync may have dropped are written again") {
   Connected live(flags("everysec"), shim.environment());
+  Workload::write_ballast(live.server);
   workload.connect(live.server);
   workload.run_round();
   shim.inject(Fault::FailedSync);
   // The round may be synced already, so keep writing until a sync has something to fail on.
-  REQUIRE(eventually([&] {
-    try {
-      return write_mark(live.server, "doubtful").starts_with("-MISCONF");
-    } catch (const Disconnected&) {
-      return true;
-    }
-  }));
+  REQUIRE(eventually([&] { return turns_down(live.server, {"SET", "mark", "doubtful"}); }));
   shim.clear(Fault::FailedSync);
   REQUIRE(eventually([&] { return live.client.info("journal_status") == "ok"; }));
   REQUIRE(write_mark(live.server, "recovered") == "+OK");

@@ -260,7 +260,7 @@ TEST_CASE_FIXTURE(Journalled,
   SUBCASE("a limit on file sizes") {
     live.server.set_soft_limit(RLIMIT_FSIZE, directory_bytes(directory) + 5 * kKiB);
   }
-  CHECK_THROWS_AS(live.server.connect().call({"SET", key(10), numbered_value(10)}), Disconnected);
+  CHECK(turns_down(live.server, {"SET", key(10), numbered_value(10)}));
 
   CHECK(live.client.info("journal_status") == "failed");
   CHECK(live.call({"SET", "refused", "v"}) == Starts{"-MISCONF"});

@@ -11,16 +11,17 @@ namespace {
 constexpr size_t kKeys = 24;
 constexpr size_t kStepsPerRound = 8;
 constexpr size_t kBallastKeys = 4000;
-constexpr const char* kBallastDatabase = "15";
+constexpr size_t kBallastWriter = Workload::kWriters;
 constexpr int64_t kYear2200 = 7'258'118'400'000;
 
 std::string ballast_value(size_t number) {
   return key(number) + std::string(500, 'b');
 }
 
-Client connect_to_database(const Server& server, const std::string& database) {
+// Database 0 is left to the test itself.
+Client connect_as(size_t writer, const Server& server) {
   Client client = server.connect();
-  REQUIRE(client.call({"SELECT", database}) == "+OK");
+  REQUIRE(client.call({"SELECT", std::to_string(writer + 1)}) == "+OK");
   return client;
 }
 
@@ -109,11 +110,11 @@ std::string Writer::next_step() {
   }
   history_.push_back(fingerprint(state_));
   return requests +
-         encode({"ECHO", "receipt " + std::to_string(database_) + ' ' + std::to_string(steps()) + ';'});
+         encode({"ECHO", "receipt " + std::to_string(number_) + ' ' + std::to_string(steps()) + ';'});
 }
 
 Writer::State Writer::read_state(const Server& server) const {
-  Client client = connect_to_database(server, std::to_string(database_));
+  Client client = connect_as(number_, server);
   State state;
   for (const Reply& name : client.call_for_reply({"KEYS", "*"}).items) {
     state[name.text] = make_entry(client.call({"GET", name.text}), client.number({"PEXPIRETIME", name.text}));
@@ -124,7 +125,7 @@ Writer::State Writer::read_state(const Server& server) const {
 size_t Writer::find_step(const Server& server, size_t earliest) const {
   const size_t found = fingerprint(read_state(server));
   const auto match = std::find(history_.rbegin(), history_.rend(), found);
-  INFO("database ", database_, ", after ", steps(), " steps; the server's log:\n", server.log());
+  INFO("writer ", number_, ", after ", steps(), " steps; the server's log:\n", server.log());
   REQUIRE_MESSAGE((match != history_.rend()), "the database never was in this state");
   const size_t step = history_.rend() - match - 1;
   REQUIRE_MESSAGE(step >= earliest, "promised writes are lost");
@@ -137,20 +138,18 @@ void Writer::resume(const Server& server, size_t earliest) {
 }
 
 Workload::Workload(uint32_t seed) {
-  for (uint32_t database = 0; database < kWriters; ++database)
-    writers_.emplace_back(database, seed * 16 + database);
+  for (uint32_t i = 0; i < kWriters; ++i) writers_.emplace_back(i, seed * 16 + i);
 }
 
 void Workload::write_ballast(const Server& server) {
   const auto set = [](size_t i) { return Words{"SET", key(i), ballast_value(i)}; };
-  REQUIRE(connect_to_database(server, kBallastDatabase).count_replies(kBallastKeys, "+OK", set) ==
-          kBallastKeys);
+  REQUIRE(connect_as(kBallastWriter, server).count_replies(kBallastKeys, "+OK", set) == kBallastKeys);
 }
 
 void Workload::check_ballast(const Server& server) {
   Words request = {"MGET"};
   for (size_t i = 0; i < kBallastKeys; ++i) request.push_back(key(i));
-  const Reply values = connect_to_database(server, kBallastDatabase).call_for_reply(request);
+  const Reply values = connect_as(kBallastWriter, server).call_for_reply(request);
   size_t intact = 0;
   for (size_t i = 0; i < kBallastKeys; ++i) intact += values.items.at(i).text == ballast_value(i) ? 1 : 0;
   REQUIRE(intact == kBallastKeys);
@@ -168,7 +167,7 @@ void Workload::note_receipts(std::string_view bytes, Progress& progress) {
 
 void Workload::connect(const Server& server) {
   clients_.clear();
-  for (size_t i = 0; i < kWriters; ++i) clients_.push_back(connect_to_database(server, std::to_string(i)));
+  for (size_t i = 0; i < kWriters; ++i) clients_.push_back(connect_as(i, server));
 }
 
 void Workload::send_round() {
@@ -209,6 +208,14 @@ void Workload::resume(const Server& server) {
     acknowledged_[i] = writers_[i].steps();
   }
   connect(server);
+}
+
+bool turns_down(const Server& server, const Words& write) {
+  try {
+    return server.connect().call(write).starts_with("-MISCONF");
+  } catch (const Disconnected&) {
+    return true;
+  }
 }
 
 std::map<std::string, size_t> snapshot(const std::filesystem::path& directory) {

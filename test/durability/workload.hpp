@@ -16,9 +16,9 @@ namespace miftah::test {
 // a transaction or a script, so a sound recovery always finds the state after some step.
 class Writer {
  public:
-  Writer(size_t database, uint32_t seed) : database_(database), random_(seed) {}
+  Writer(size_t number, uint32_t seed) : number_(number), random_(seed) {}
 
-  // The next step as RESP. It ends by echoing a receipt, "receipt DATABASE STEP;", which acknowledges it.
+  // The next step as RESP. It ends by echoing a receipt, "receipt WRITER STEP;", which acknowledges it.
   std::string next_step();
   size_t steps() const { return history_.size() - 1; }
 
@@ -42,7 +42,7 @@ class Writer {
   std::string random_value();
   Words random_command();
 
-  size_t database_;
+  size_t number_;
   std::mt19937 random_;
   State state_;
   std::vector<size_t> history_{0};
@@ -79,6 +79,8 @@ class Workload {
   Progress acknowledged_{};
 };
 
+// The write that meets a disk fault first loses its connection, and later ones get an error.
+bool turns_down(const Server& server, const Words& write);
 // The name of each file, and a hash of its contents.
 std::map<std::string, size_t> snapshot(const std::filesystem::path& directory);
 // In ascending order.

@@ -171,11 +171,12 @@ TEST_CASE("client buffers share a budget, and only their large holders are dropp
 TEST_CASE("an unread reply of a large value stays within the limit, and does not change with its key") {
   Connected owner({"--no-journal", "--maxmemory", "32mb"});
   std::vector<Client> readers = connect_many(owner.server, 20);
-  const auto version = [](size_t i) { return std::string(2 * kMiB, static_cast<char>('a' + i)); };
+  const auto version = [](size_t i) { return std::string(2 * kMiB, 'v').replace(0, i, i, 'w'); };
+  REQUIRE(owner.call({"SET", "big", version(0)}) == "+OK");
   for (size_t i = 0; i < readers.size(); ++i) {
-    REQUIRE(owner.call({"SET", "big", version(i)}) == "+OK");
     readers[i].send(encode(Words{"MGET"} + Words(100, "big")));
     REQUIRE(readers[i].read_line() == "*100\r");
+    REQUIRE(owner.call({"SETRANGE", "big", std::to_string(i), "w"}) == Starts{":"});
   }
   REQUIRE(owner.call({"FLUSHALL"}) == "+OK");
 
