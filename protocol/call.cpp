@@ -16,9 +16,23 @@ std::string unknown_command_error(Args args) {
   std::string quoted;
   for (const std::string_view word : args.subspan(1)) {
     if (quoted.size() >= kQuoted) break;
-    quoted += fmt::format("'{}' ", printable(word, kQuoted - quoted.size()));
+    quoted += fmt::format("'{}' ", printable(word.substr(0, word.find('\0')), kQuoted - quoted.size()));
   }
   return fmt::format("ERR unknown command '{}', with args beginning with: {}", printable(args[0]), quoted);
+}
+
+std::string subcommand_error(const CommandSpec& spec, Args args) {
+  if (const Subcommand* chosen = find_subcommand(spec.command, args[1])) {
+    const std::size_t given = args.size() - 2;
+    if (given >= chosen->min_args && given <= chosen->max_args) return {};
+    return arity_error(fmt::format("{}|{}", spec.name, chosen->name));
+  }
+  std::string error =
+      fmt::format("ERR unknown subcommand '{}'. This server's {} offers:", printable(args[1]), spec.name);
+  for (const Subcommand& offered : all_subcommands()) {
+    if (offered.parent == spec.command) error.append(" ").append(offered.name);
+  }
+  return error;
 }
 
 bool has_overlong_key(const CommandSpec& spec, Args args) {
@@ -31,7 +45,7 @@ bool has_overlong_key(const CommandSpec& spec, Args args) {
 }
 
 // A refusal inside MULTI dooms the transaction.
-[[gnu::cold]] void refuse(Call& call, std::string_view error) {
+[[gnu::cold]] void refuse(const Call& call, std::string_view error) {
   if (call.spec.command == Command::Exec) {
     call.client.transaction.reset();
     if (error.starts_with("ERR ")) error.remove_prefix(4);
@@ -43,15 +57,19 @@ bool has_overlong_key(const CommandSpec& spec, Args args) {
 
 }  // namespace
 
-void dispatch(Call& call) {
+void dispatch(const Call& call) {
   const CommandSpec& spec = call.spec;
   Client& client = call.client;
   const std::size_t given = call.args.size() - 1;
-  if (spec.run == nullptr || (spec.is(kLineOnly) && client.dialect != Dialect::Line)) {
+  if (!client.authenticated && !spec.is(kBeforeAuth)) return refuse(call, "NOAUTH Authentication required.");
+  if (spec.command == Command::Unknown || (spec.is(kLineOnly) && client.dialect != Dialect::Line)) {
     return refuse(call, unknown_command_error(call.args));
   }
   if (given < spec.min_args || given > spec.max_args) return refuse(call, arity_error(spec.name));
-  if (!client.authenticated && !spec.is(kBeforeAuth)) return refuse(call, "NOAUTH Authentication required.");
+  if (spec.is(kHasSubcommands) && given > 0) {
+    if (const std::string error = subcommand_error(spec, call.args); !error.empty())
+      return refuse(call, error);
+  }
   if (has_overlong_key(spec, call.args)) return refuse(call, "ERR key is too long: the limit is 65535 bytes");
   if (spec.writes() && !call.service.writable) return refuse(call, kJournalFailing);
 
@@ -61,10 +79,11 @@ void dispatch(Call& call) {
   refuse(call, kBudgetSpent);
 }
 
-void run(Call& call) {
+void run(const Call& call) {
   ++call.service.statistics.commands;
   call.service.wrote |= call.spec.writes();
-  call.spec.run(call);
+  const bool by_subcommand = call.spec.is(kHasSubcommands) && call.args.size() > 1;
+  (by_subcommand ? find_subcommand(call.spec.command, call.args[1])->run : call.spec.run)(call);
 }
 
 std::optional<std::int64_t> Call::integer(std::size_t index) const {
@@ -79,23 +98,8 @@ bool Call::admit(std::size_t value_size, Millis deadline) const {
   return false;
 }
 
-void Call::wrong_arity(std::string_view subcommand) const {
-  reply.error(
-      arity_error(subcommand.empty() ? std::string(spec.name) : fmt::format("{}|{}", spec.name, subcommand)));
-}
-
-void Call::run_subcommand(std::initializer_list<Subcommand> choices) const {
-  std::string offered;
-  for (const Subcommand& choice : choices) {
-    if (is_word(args[1], choice.name)) {
-      const std::size_t given = args.size() - 2;
-      return given < choice.min_args || given > choice.max_args ? wrong_arity(choice.name)
-                                                                : choice.run(*this);
-    }
-    offered.append(" ").append(choice.name);
-  }
-  reply.error(fmt::format("ERR unknown subcommand '{}'. This server's {} offers:{}", printable(args[1]),
-                          spec.name, offered));
+void Call::wrong_arity() const {
+  reply.error(arity_error(spec.name));
 }
 
 }  // namespace miftah

@@ -34,15 +34,7 @@ struct Call {
   // Makes room for `key` to hold such a value. Any Record dies.
   [[nodiscard]] bool admit(std::size_t value_size, Millis deadline) const;
 
-  void wrong_arity(std::string_view subcommand = {}) const;
-
-  struct Subcommand {
-    std::string_view name;
-    unsigned min_args;
-    unsigned max_args;
-    void (*run)(const Call&);
-  };
-  void run_subcommand(std::initializer_list<Subcommand> choices) const;
+  void wrong_arity() const;
 
   // Calls visit(key, index of its word) for every `step`th word, prefetching ahead.
   template <typename Visit>
@@ -72,8 +64,8 @@ inline Key first_key(const CommandSpec& spec, Args args, Db db) {
 }
 
 // Checks a request against its row and the client's state, then queues or runs it.
-void dispatch(Call& call);
+void dispatch(const Call& call);
 // Runs a request that has passed the checks.
-void run(Call& call);
+void run(const Call& call);
 
 }  // namespace miftah

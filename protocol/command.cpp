@@ -70,22 +70,36 @@ constexpr auto kTable = std::to_array<CommandSpec>({
   // Scripts
   {Eval,        "eval",        2, kMany, Counted, NoData,  eval, kNoScript | kSlow},
   {EvalSha,     "evalsha",     2, kMany, Counted, NoData,  eval, kNoScript | kSlow},
-  {Script,      "script",      1, kMany, NoKeys,  NoData,  script, kNoScript | kSlow},
+  {Script,      "script",      1, kMany, NoKeys,  NoData,  nullptr, kHasSubcommands | kNoScript | kSlow},
   // Connection
   {Ping,        "ping",        0, 1,     NoKeys,  NoData,  ping, 0, "PING"},
   {Echo,        "echo",        1, 1,     NoKeys,  NoData,  ping},
   {Quit,        "quit",        0, kMany, NoKeys,  NoData,  quit, kBeforeAuth | kNotQueued | kNoScript, "QUIT"},
   {Auth,        "auth",        1, kMany, NoKeys,  NoData,  auth, kBeforeAuth | kNoScript, "AUTH <password>"},
   {Hello,       "hello",       0, kMany, NoKeys,  NoData,  hello, kBeforeAuth | kNoScript},
-  {Client,      "client",      1, kMany, NoKeys,  NoData,  client, kNoScript | kSlow},
+  {Client,      "client",      1, kMany, NoKeys,  NoData,  nullptr, kHasSubcommands | kNoScript | kSlow},
   {ReadOnly,    "readonly",    0, 0,     NoKeys,  NoData,  readonly},
   {Help,        "help",        0, 0,     NoKeys,  NoData,  help, kLineOnly, "HELP"},
   // Server
   {Info,        "info",        0, kMany, NoKeys,  NoData,  info, kSlow},
-  {Config,      "config",      1, kMany, NoKeys,  NoData,  config, kNoScript},
-  {CommandList, "command",     0, kMany, NoKeys,  NoData,  command},
+  {Config,      "config",      1, kMany, NoKeys,  NoData,  nullptr, kHasSubcommands | kNoScript},
+  {CommandList, "command",     0, kMany, NoKeys,  NoData,  command_list, kHasSubcommands},
   {Time,        "time",        0, 0,     NoKeys,  NoData,  server_time},
   {Unknown,     "",            0, kMany, NoKeys,  NoData,  nullptr},
+});
+
+constexpr auto kSubcommands = std::to_array<Subcommand>({
+  {Script,      "load",    1, 1,     script_load},
+  {Script,      "exists",  1, kMany, script_exists},
+  {Script,      "flush",   0, kMany, script_flush},
+  {Client,      "id",      0, 0,     client_id},
+  {Client,      "setname", 1, 1,     client_setname},
+  {Client,      "getname", 0, 0,     client_getname},
+  {Client,      "setinfo", 2, 2,     client_setinfo},
+  {Client,      "list",    0, kMany, client_list},
+  {Client,      "kill",    1, kMany, client_kill},
+  {Config,      "get",     1, kMany, config_get},
+  {CommandList, "count",   0, 0,     command_count},
 });
 // clang-format on
 
@@ -129,6 +143,17 @@ const CommandSpec& spec_of(Command command) {
 
 std::span<const CommandSpec> all_commands() {
   return std::span(kTable).first(kTable.size() - 1);
+}
+
+const Subcommand* find_subcommand(Command parent, std::string_view name) {
+  const auto* found = std::find_if(kSubcommands.begin(), kSubcommands.end(), [&](const Subcommand& row) {
+    return row.parent == parent && is_word(name, row.name);
+  });
+  return found == kSubcommands.end() ? nullptr : found;
+}
+
+std::span<const Subcommand> all_subcommands() {
+  return kSubcommands;
 }
 
 }  // namespace miftah

@@ -41,6 +41,7 @@ constexpr unsigned kNotQueued = 2;  // runs at once inside MULTI
 constexpr unsigned kNoScript = 4;
 constexpr unsigned kLineOnly = 8;
 constexpr unsigned kSlow = 16;  // may take long, so the clock is read after it
+constexpr unsigned kHasSubcommands = 32;
 
 struct Call;
 
@@ -57,13 +58,23 @@ struct CommandSpec {
   unsigned max_args;
   KeyLayout keys;
   Effect effect;
-  void (*run)(Call&);
+  void (*run)(const Call&);
   unsigned traits = 0;
   std::string_view usage = {};  // empty unless the line protocol offers the command
+};
+
+struct Subcommand {
+  Command parent;
+  std::string_view name;
+  unsigned min_args;
+  unsigned max_args;
+  void (*run)(const Call&);
 };
 
 Command find_command(std::string_view name);
 const CommandSpec& spec_of(Command command);
 std::span<const CommandSpec> all_commands();
+const Subcommand* find_subcommand(Command parent, std::string_view name);
+std::span<const Subcommand> all_subcommands();
 
 }  // namespace miftah

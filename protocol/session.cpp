@@ -124,7 +124,7 @@ void Session::execute(const Request& request, const Key& key, Reply& reply) {
   client_.last_command = request.command;
   const Output::Mark before = reply.output().mark();
   // A SELECT earlier in the batch may have changed the database since the key was hashed.
-  Call call{service_, client_, reply, spec, args, Key(client_.db, key.bytes, key.hash)};
+  const Call call{service_, client_, reply, spec, args, Key(client_.db, key.bytes, key.hash)};
   dispatch(call);
 
   if (reply.output().overflowed()) [[unlikely]] {

@@ -36,8 +36,9 @@ std::string read_filter_option(Args args, std::size_t& at, Filter& filter) {
     for (; at < args.size() && parse_integer(args[at]).value_or(0) > 0; ++at) {
       filter.ids.push_back(parse_integer(args[at]).value_or(0));
     }
+    if (at < args.size() && parse_integer(args[at])) return "ERR client-id should be greater than 0";
+    if (filter.ids.empty()) return std::string(kSyntaxError);
     --at;
-    if (filter.ids.empty()) return "ERR client-id should be greater than 0";
   } else if (is_word(option, "addr")) {
     filter.address = args[at];
   } else if (is_word(option, "laddr")) {
@@ -82,7 +83,15 @@ std::string describe(const Peer& peer, Millis now) {
       labels.library, labels.library_version);
 }
 
-void list(const Call& call) {
+void set_label(const Call& call, std::string_view what, std::string Client::Labels::*label) {
+  if (!check_label(call, what, call.args.back())) return;
+  call.client.labels().*label = call.args.back();
+  call.reply.ok();
+}
+
+}  // namespace
+
+void client_list(const Call& call) {
   const auto peers = matching_peers(call, {});
   if (!peers) return;
   std::string lines;
@@ -90,7 +99,7 @@ void list(const Call& call) {
   call.reply.verbatim(lines);
 }
 
-void kill(const Call& call) {
+void client_kill(const Call& call) {
   const bool by_address = call.args.size() == 3;
   const auto peers =
       matching_peers(call, by_address ? Filter{.address = call.args[2]} : Filter{.skip_me = true});
@@ -107,34 +116,26 @@ void kill(const Call& call) {
   call.reply.ok();
 }
 
-void set_label(const Call& call, std::string_view what, std::string Client::Labels::*label) {
-  if (!check_label(call, what, call.args.back())) return;
-  call.client.labels().*label = call.args.back();
-  call.reply.ok();
-}
-
-void setname(const Call& call) {
+void client_setname(const Call& call) {
   set_label(call, "Client names", &Client::Labels::name);
 }
 
-void setinfo(const Call& call) {
+void client_setinfo(const Call& call) {
   const std::string_view attribute = call.args[2];
   if (is_word(attribute, "lib-name")) return set_label(call, attribute, &Client::Labels::library);
   if (is_word(attribute, "lib-ver")) return set_label(call, attribute, &Client::Labels::library_version);
   call.reply.error(fmt::format("ERR Unrecognized option '{}'", printable(attribute)));
 }
 
-void getname(const Call& call) {
+void client_getname(const Call& call) {
   const auto& labels = call.client.set_labels;
   if (!labels || labels->name.empty()) return call.reply.null();
   call.reply.text(labels->name);
 }
 
-void id(const Call& call) {
+void client_id(const Call& call) {
   call.reply.integer(static_cast<std::int64_t>(call.client.id));
 }
-
-}  // namespace
 
 bool check_label(const Call& call, std::string_view what, std::string_view text) {
   if (text.size() > kMaxLabelBytes) {
@@ -145,15 +146,6 @@ bool check_label(const Call& call, std::string_view what, std::string_view text)
     return true;
   }
   return false;
-}
-
-void client(Call& call) {
-  call.run_subcommand({{"id", 0, 0, id},
-                       {"setname", 1, 1, setname},
-                       {"getname", 0, 0, getname},
-                       {"setinfo", 2, 2, setinfo},
-                       {"list", 0, kMany, list},
-                       {"kill", 1, kMany, kill}});
 }
 
 }  // namespace miftah::commands

@@ -7,18 +7,23 @@
 
 namespace miftah::commands {
 
-using Handler = void(Call&);
+using Handler = void(const Call&);
 
-Handler get, set, setnx, setex, getset, getdel, getex, mget, mset, delifeq, delex;  // strings.cpp
-Handler append, value_length, getrange, setrange;                                   // ranges.cpp
-Handler incr, decr, incrby, decrby, incrbyfloat;                                    // counters.cpp
-Handler del, exists, type, rename_key, scan, keys, dbsize, flush, select_db;        // keys.cpp
-Handler expire, ttl, persist;                                                       // deadlines.cpp
-Handler multi, exec, discard, watch, unwatch;                                       // transactions.cpp
-Handler eval, script;                                                               // scripts.cpp
-Handler ping, quit, auth, hello, readonly, help;                                    // connection.cpp
-Handler client;                                                                     // clients.cpp
-Handler info;                                                                       // info.cpp
-Handler config, command, server_time;                                               // server.cpp
+// strings.cpp, ranges.cpp and counters.cpp
+Handler get, set, setnx, setex, getset, getdel, getex, mget, mset, delifeq, delex;
+Handler append, value_length, getrange, setrange;
+Handler incr, decr, incrby, decrby, incrbyfloat;
+// keys.cpp and deadlines.cpp
+Handler del, exists, type, rename_key, scan, keys, dbsize, flush, select_db;
+Handler expire, ttl, persist;
+// transactions.cpp and scripts.cpp
+Handler multi, exec, discard, watch, unwatch;
+Handler eval, script_load, script_exists, script_flush;
+// connection.cpp and clients.cpp
+Handler ping, quit, auth, hello, readonly, help;
+Handler client_id, client_setname, client_getname, client_setinfo, client_list, client_kill;
+// server.cpp and info.cpp
+Handler config_get, command_list, command_count, server_time;
+Handler info;
 
 }  // namespace miftah::commands

@@ -47,17 +47,17 @@ void describe_server(const Call& call) {
 
 }  // namespace
 
-void ping(Call& call) {
+void ping(const Call& call) {
   if (call.args.size() == 1) return call.reply.status("PONG");
   call.reply.text(call.args[1]);
 }
 
-void quit(Call& call) {
+void quit(const Call& call) {
   call.client.leaving = true;
   call.reply.ok();
 }
 
-void auth(Call& call) {
+void auth(const Call& call) {
   if (call.args.size() > 3) return call.reply.error(kSyntaxError);
   if (call.args.size() == 2 && call.service.password.empty()) {
     return call.reply.error(
@@ -67,7 +67,7 @@ void auth(Call& call) {
   if (authenticate(call, call.args.size() == 3 ? call.args[1] : "default", call.args.back())) call.reply.ok();
 }
 
-void hello(Call& call) {
+void hello(const Call& call) {
   Dialect dialect = call.client.dialect;
   if (call.args.size() > 1) {
     const std::optional<std::int64_t> version = parse_integer(call.args[1]);
@@ -102,11 +102,11 @@ void hello(Call& call) {
 }
 
 // There are no replicas, so every connection may read already.
-void readonly(Call& call) {
+void readonly(const Call& call) {
   call.reply.ok();
 }
 
-void help(Call& call) {
+void help(const Call& call) {
   std::string usages;
   for (const CommandSpec& spec : all_commands()) {
     if (!spec.usage.empty()) usages.append(usages.empty() ? "" : " | ").append(spec.usage);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdio>
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/text.hpp"
@@ -29,7 +30,9 @@ void add(const Call& call, std::int64_t amount) {
 }
 
 std::string plain_decimal(long double number) {
-  std::string text = fmt::format("{:.17f}", number);
+  // Not fmt, whose version 9 gets some long doubles wrong.
+  std::array<char, 5000> digits;
+  std::string text(digits.data(), std::snprintf(digits.data(), digits.size(), "%.17Lf", number));
   text.erase(text.find_last_not_of('0') + 1);
   if (text.back() == '.') text.pop_back();
   return text == "-0" ? "0" : text;
@@ -37,19 +40,19 @@ std::string plain_decimal(long double number) {
 
 }  // namespace
 
-void incr(Call& call) {
+void incr(const Call& call) {
   add(call, 1);
 }
 
-void decr(Call& call) {
+void decr(const Call& call) {
   add(call, -1);
 }
 
-void incrby(Call& call) {
+void incrby(const Call& call) {
   if (const std::optional<std::int64_t> amount = call.integer(2)) add(call, *amount);
 }
 
-void decrby(Call& call) {
+void decrby(const Call& call) {
   const std::optional<std::int64_t> amount = call.integer(2);
   if (!amount) return;
   if (*amount == std::numeric_limits<std::int64_t>::min())
@@ -57,7 +60,7 @@ void decrby(Call& call) {
   add(call, -*amount);
 }
 
-void incrbyfloat(Call& call) {
+void incrbyfloat(const Call& call) {
   const Record old = call.store().find(call.key);
   const std::optional<long double> current = old ? parse_float(old.value()) : 0;
   const std::optional<long double> amount = parse_float(call.args[2]);

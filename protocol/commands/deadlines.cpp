@@ -88,7 +88,7 @@ void apply_deadline(const Call& call, Millis deadline) {
   call.store().erase(call.key);
 }
 
-void expire(Call& call) {
+void expire(const Call& call) {
   const std::optional<Conditions> conditions = read_conditions(call);
   if (!conditions) return;
   const auto deadline =
@@ -101,7 +101,7 @@ void expire(Call& call) {
   call.reply.found(1);
 }
 
-void ttl(Call& call) {
+void ttl(const Call& call) {
   const Record record = call.read(call.key);
   if (!record) return call.reply.absent(-2);
   if (record.deadline() == kNever) return call.reply.integer(-1);
@@ -110,7 +110,7 @@ void ttl(Call& call) {
   call.reply.integer(static_cast<std::int64_t>((left + unit.millis / 2) / unit.millis));
 }
 
-void persist(Call& call) {
+void persist(const Call& call) {
   const Record record = call.store().find(call.key);
   const bool timed = record && record.deadline() != kNever;
   // NOT_FOUND would tell a person that the key is missing.

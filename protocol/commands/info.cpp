@@ -120,7 +120,7 @@ void add_keyspace(Report& report, const Store& store) {
 
 }  // namespace
 
-void info(Call& call) {
+void info(const Call& call) {
   const Service& service = call.service;
   Report report(call.args.subspan(1));
   if (report.section("Server")) add_server(report, service);

@@ -67,24 +67,24 @@ std::optional<Search> read_search(const Call& call) {
 
 }  // namespace
 
-void del(Call& call) {
+void del(const Call& call) {
   std::int64_t erased = 0;
   call.for_each_key(
       1, [&](const Key& key, std::size_t /*index*/) { erased += call.store().erase(key) ? 1 : 0; });
   call.reply.found(erased);
 }
 
-void exists(Call& call) {
+void exists(const Call& call) {
   std::int64_t present = 0;
   call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) { present += call.read(key) ? 1 : 0; });
   call.reply.found(present);
 }
 
-void type(Call& call) {
+void type(const Call& call) {
   call.reply.status(call.read(call.key) ? "string" : "none");
 }
 
-void rename_key(Call& call) {
+void rename_key(const Call& call) {
   const bool only_if_absent = call.spec.command == Command::RenameNx;
   const Key target(call.client.db, call.args[2]);
   if (!call.store().find(call.key)) return call.reply.error("ERR no such key");
@@ -96,7 +96,7 @@ void rename_key(Call& call) {
   call.reply.ok();
 }
 
-void scan(Call& call) {
+void scan(const Call& call) {
   Cursor cursor = 0;
   const std::string_view digits = call.args[1];
   const auto [end, error] = std::from_chars(digits.begin(), digits.end(), cursor);
@@ -108,17 +108,17 @@ void scan(Call& call) {
   call.reply.scan_page_at(start, cursor < kEndCursor ? cursor : 0, count);
 }
 
-void keys(Call& call) {
+void keys(const Call& call) {
   Cursor cursor = 0;
   const Output::Mark start = call.reply.output().mark();
   call.reply.array_at(start, list_keys(call, {.pattern = call.args[1], .effort = SIZE_MAX}, cursor));
 }
 
-void dbsize(Call& call) {
+void dbsize(const Call& call) {
   call.reply.integer(static_cast<std::int64_t>(call.store().size(call.client.db)));
 }
 
-void flush(Call& call) {
+void flush(const Call& call) {
   const bool has_mode =
       call.args.size() == 2 && (is_word(call.args[1], "sync") || is_word(call.args[1], "async"));
   if (call.args.size() > 1 && !has_mode) return call.reply.error(kSyntaxError);
@@ -128,7 +128,7 @@ void flush(Call& call) {
   call.reply.ok();
 }
 
-void select_db(Call& call) {
+void select_db(const Call& call) {
   const std::optional<std::int64_t> db = call.integer(1);
   if (!db) return;
   if (!std::in_range<std::int32_t>(*db)) {

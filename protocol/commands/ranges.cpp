@@ -23,12 +23,12 @@ std::int64_t length_of(Record record) {
 
 }  // namespace
 
-void append(Call& call) {
+void append(const Call& call) {
   const Record old = call.store().find(call.key);
   write_at(call, old, length_of(old), call.args[2]);
 }
 
-void setrange(Call& call) {
+void setrange(const Call& call) {
   const std::optional<std::int64_t> offset = call.integer(2);
   if (!offset) return;
   if (*offset < 0) return call.reply.error("ERR offset is out of range");
@@ -37,11 +37,11 @@ void setrange(Call& call) {
   write_at(call, old, *offset, call.args[3]);
 }
 
-void value_length(Call& call) {
+void value_length(const Call& call) {
   call.reply.integer(length_of(call.read(call.key)));
 }
 
-void getrange(Call& call) {
+void getrange(const Call& call) {
   const std::optional<std::int64_t> start = call.integer(2);
   if (!start) return;
   const std::optional<std::int64_t> end = call.integer(3);

@@ -4,7 +4,6 @@
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
-namespace {
 
 void script_load(const Call& call) {
   if (const Script* script = call.service.scripts().load(call.args[2], call.reply))
@@ -27,10 +26,8 @@ void script_flush(const Call& call) {
   call.reply.ok();
 }
 
-}  // namespace
-
-void eval(Call& call) {
-  constexpr std::string_view kNoSuchScript = "NOSCRIPT No matching script. Please use EVAL.";
+void eval(const Call& call) {
+  constexpr std::string_view kNoSuchScript = "NOSCRIPT No matching script.";
   const bool by_digest = call.spec.command == Command::EvalSha;
   if (by_digest && call.args[1].size() != kDigestLength) return call.reply.error(kNoSuchScript);
   const std::optional<std::int64_t> keys = call.integer(2);
@@ -46,11 +43,6 @@ void eval(Call& call) {
   } else if (by_digest) {
     call.reply.error(kNoSuchScript);
   }
-}
-
-void script(Call& call) {
-  call.run_subcommand(
-      {{"load", 1, 1, script_load}, {"exists", 1, kMany, script_exists}, {"flush", 0, kMany, script_flush}});
 }
 
 }  // namespace miftah::commands

@@ -5,22 +5,6 @@
 namespace miftah::commands {
 namespace {
 
-void config_get(const Call& call) {
-  const Args patterns = call.args.subspan(2);
-  std::map<std::string_view, std::string_view> found;
-  for (const std::string_view pattern : patterns) {
-    const std::string lower = lowered(pattern);
-    for (const auto& [name, value] : call.service.settings) {
-      if (glob_matches(lower, name)) found[name] = value;
-    }
-  }
-  call.reply.map(found.size());
-  for (const auto& [name, value] : found) {
-    call.reply.text(name);
-    call.reply.text(value);
-  }
-}
-
 bool is_in_resp(const CommandSpec& spec) {
   return !spec.is(kLineOnly);
 }
@@ -56,22 +40,34 @@ void describe(const CommandSpec& spec, Reply& reply) {
 
 }  // namespace
 
-void config(Call& call) {
-  call.run_subcommand({{"get", 1, kMany, config_get}});
+void config_get(const Call& call) {
+  const Args patterns = call.args.subspan(2);
+  std::map<std::string_view, std::string_view> found;
+  for (const std::string_view pattern : patterns) {
+    const std::string lower = lowered(pattern);
+    for (const auto& [name, value] : call.service.settings) {
+      if (glob_matches(lower, name)) found[name] = value;
+    }
+  }
+  call.reply.map(found.size());
+  for (const auto& [name, value] : found) {
+    call.reply.text(name);
+    call.reply.text(value);
+  }
 }
 
-void command(Call& call) {
-  if (call.args.size() > 1) {
-    return call.run_subcommand(
-        {{"count", 0, 0, [](const Call& count) { count.reply.integer(resp_command_count()); }}});
-  }
+void command_count(const Call& call) {
+  call.reply.integer(resp_command_count());
+}
+
+void command_list(const Call& call) {
   call.reply.array(resp_command_count());
   for (const CommandSpec& spec : all_commands()) {
     if (is_in_resp(spec)) describe(spec, call.reply);
   }
 }
 
-void server_time(Call& call) {
+void server_time(const Call& call) {
   const std::int64_t micros = wall_time().count();
   call.reply.array(2);
   call.reply.text(std::to_string(micros / 1'000'000));

@@ -101,11 +101,11 @@ void erase_if(const Call& call, bool equal, std::string_view value) {
 
 }  // namespace
 
-void get(Call& call) {
+void get(const Call& call) {
   call.reply.value(call.read(call.key));
 }
 
-void set(Call& call) {
+void set(const Call& call) {
   std::optional<Options> options = read_options(call);
   if (!options) return;
   const bool keep_deadline = options->timing == "keepttl";
@@ -117,26 +117,26 @@ void set(Call& call) {
   if (store_value(call, call.args[2], options->deadline, options->get) && !options->get) call.reply.ok();
 }
 
-void setnx(Call& call) {
+void setnx(const Call& call) {
   if (call.store().find(call.key)) return call.reply.integer(0);
   if (store_value(call, call.args[2], kNever)) call.reply.integer(1);
 }
 
-void setex(Call& call) {
+void setex(const Call& call) {
   const auto deadline = positive_deadline(call, 2, call.spec.command == Command::SetEx ? kSeconds : kMillis);
   if (deadline && store_value(call, call.args[3], *deadline)) call.reply.ok();
 }
 
-void getset(Call& call) {
+void getset(const Call& call) {
   store_value(call, call.args[2], kNever, true);
 }
 
-void getdel(Call& call) {
+void getdel(const Call& call) {
   get(call);
   call.store().erase(call.key);
 }
 
-void getex(Call& call) {
+void getex(const Call& call) {
   const std::optional<Options> options = read_options(call);
   if (!options) return;
   const Record record = call.store().find(call.key);
@@ -146,12 +146,12 @@ void getex(Call& call) {
   if (changes) apply_deadline(call, options->deadline);
 }
 
-void mget(Call& call) {
+void mget(const Call& call) {
   call.reply.array(call.args.size() - 1);
   call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) { call.reply.value(call.read(key)); });
 }
 
-void mset(Call& call) {
+void mset(const Call& call) {
   if (call.args.size() % 2 == 0) return call.wrong_arity();
   const bool only_if_absent = call.spec.command == Command::MSetNx;
   if (only_if_absent) {
@@ -170,13 +170,14 @@ void mset(Call& call) {
   call.reply.ok();
 }
 
-void delifeq(Call& call) {
+void delifeq(const Call& call) {
   erase_if(call, true, call.args[2]);
 }
 
-void delex(Call& call) {
+void delex(const Call& call) {
   if (call.args.size() == 2) return call.reply.integer(call.store().erase(call.key) ? 1 : 0);
   if (call.args.size() != 4) return call.wrong_arity();
+  if (!call.store().find(call.key)) return call.reply.integer(0);
   const bool equal = is_word(call.args[2], "ifeq");
   if (!equal && !is_word(call.args[2], "ifne"))
     return call.reply.error("ERR Invalid condition. Use IFEQ or IFNE");

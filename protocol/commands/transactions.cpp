@@ -25,13 +25,13 @@ void abort_because(const Call& call, std::string_view error) {
 
 }  // namespace
 
-void multi(Call& call) {
+void multi(const Call& call) {
   if (!outside_multi(call)) return;
   transaction_of(call).queueing = true;
   call.reply.ok();
 }
 
-void exec(Call& call) {
+void exec(const Call& call) {
   if (!call.client.queueing()) return call.reply.error("ERR EXEC without MULTI");
   const std::unique_ptr<Transaction> transaction = std::move(call.client.transaction);
   if (transaction->doomed())
@@ -50,17 +50,17 @@ void exec(Call& call) {
   for (std::size_t i = 0; i < transaction->size(); ++i) {
     const Transaction::Queued queued = transaction->pop(words);
     const Key key(call.client.db, words.size() > 1 ? words[1] : "", queued.first_key);
-    Call inner{call.service, call.client, call.reply, spec_of(queued.command), words, key};
+    const Call inner{call.service, call.client, call.reply, spec_of(queued.command), words, key};
     run(inner);
   }
 }
 
-void discard(Call& call) {
+void discard(const Call& call) {
   if (!call.client.queueing()) return call.reply.error("ERR DISCARD without MULTI");
   unwatch(call);
 }
 
-void watch(Call& call) {
+void watch(const Call& call) {
   if (!outside_multi(call)) return;
   Transaction& transaction = transaction_of(call);
   call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) {
@@ -70,7 +70,7 @@ void watch(Call& call) {
   call.reply.ok();
 }
 
-void unwatch(Call& call) {
+void unwatch(const Call& call) {
   call.client.transaction.reset();
   call.reply.ok();
 }

@@ -173,10 +173,11 @@ void Interpreter::run(const Script& script, Args keys, Args values, Db db, Reply
 
 void Interpreter::reply_with_error(const Script& script, Reply& reply) {
   const std::optional<std::string_view> coded = error_in_table(lua_);
-  const std::string_view text = lua_isstring(lua_, -1) != 0 ? text_at(lua_, -1) : "unknown error";
+  const std::string_view text = lua_isstring(lua_, -1) != 0 ? text_at(lua_, -1) : luaL_typename(lua_, -1);
   // A tail call leaves no frame to take the line from.
   const std::string line = error_line_ > 0 ? fmt::format(":{}", error_line_) : "";
-  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ", coded.value_or(text), script.digest, kChunkName, line));
+  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ", coded.value_or(text),
+                          script.digest, kChunkName, line));
 }
 
 int Interpreter::note_error_line(lua_State* lua) {
@@ -221,12 +222,13 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     words_.push_back(*word);
   }
   const CommandSpec& spec = spec_of(find_command(words_.front()));
-  if (spec.run == nullptr || spec.is(kLineOnly)) return reply.error("ERR Unknown command called from script");
+  if (spec.command == Command::Unknown || spec.is(kLineOnly))
+    return reply.error("ERR Unknown command called from script");
   if (words_.size() <= spec.min_args || words_.size() - 1 > spec.max_args) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
-  Call call{service_, client_, reply, spec, words_, first_key(spec, words_, client_.db)};
+  const Call call{service_, client_, reply, spec, words_, first_key(spec, words_, client_.db)};
   dispatch(call);
 }
 

@@ -22,7 +22,9 @@ std::int64_t truncated(double number) {
 
 std::string all_digits(double number) {
   if (std::abs(number) <= 0x1p62 && number == std::trunc(number)) return std::to_string(truncated(number));
-  return fmt::format("{}", number);
+  std::string text = fmt::format("{}", number);
+  if (const std::size_t padded = text.find("e-0"); padded != std::string::npos) text.erase(padded + 2, 1);
+  return text;
 }
 
 // Pushes the top table's field and returns true if it has this type. No metamethod runs.
