@@ -92,8 +92,8 @@ class Bench:
     def fill(self, server: Server, flags: Flags | None = None) -> Sample:
         """Writes each key once, in a shuffled order."""
         flags = flags or {}
-        depth = max(1, min(512, 65_536 // server.setup.size))
-        return self.load(server, {"work": "set", "order": "once", "connections": 8, "depth": depth,
+        depth = max(1, min(256, 65_536 // server.setup.size))
+        return self.load(server, {"work": "set", "order": "once", "connections": 4, "depth": depth,
                                   "count": flags.get("keys", server.setup.keys), **flags})
 
     def interleave(self, trials: Mapping[str, Trial]) -> dict[str, Sample]:

@@ -55,7 +55,7 @@ def basic(command: str, depth: int, times: float, setup: Setup, connections: int
         if depth == 1:
             share = samples["floor"]["server_ns_per_request"] / samples["miftah"]["server_ns_per_request"]
             result.goal += ", or 90% of the floor"
-            result.met = result.met or share >= 0.9
+            result.met = share >= 0.9 or result.met
             result.notes.append(f"{share:.0%} of the floor")
         return result
 

@@ -34,35 +34,27 @@ def lru_misses(trace: Sequence[int], capacity: int) -> int:
     return misses
 
 
-def windows(trace: Sequence[int]) -> Iterator[list[int]]:
-    """Runs of distinct keys, which can be read together since none waits for another's write."""
-    window: list[int] = []
-    for key in trace:
-        if len(window) == WINDOW or key in window:
-            yield window
-            window = []
-        window.append(key)
-    yield window
-
-
 def replay(server: Server, trace: Sequence[int], size: int) -> int:
-    """Reads each key and writes it after a miss. Returns the misses."""
-    misses, filler = 0, b"v" * (size - 16)
+    """Reads a window of keys at a time, and writes those that missed. Returns the misses."""
+    filler = b"v" * (size - 16)
     names = {key: b"key:%012d" % key for key in set(trace)}
     gets = {key: encode("GET", name) for key, name in names.items()}
+    misses, position = 0, 0
+    missed: list[int] = []
+    too_early: list[int] = []  # reads that overtook their key's write, and are made again after it
     with Client(server.address) as client:
-        missed: list[bytes] = []
-        for window in windows(trace):
-            sets = [encode("SET", name, name + filler) for name in missed]
+        while window := [*too_early, *trace[position:position + WINDOW]]:
+            position += WINDOW
+            sets = [encode("SET", names[key], names[key] + filler) for key in missed]
             client.send(sets + [gets[key] for key in window])
-            for _ in missed:
+            for _ in sets:
                 expect(client.reply(), b"OK", "SET while evicting")
-            missed = []
+            missed, too_early = [], []
             for key in window:
                 if value := client.reply():
                     expect(value, names[key] + filler, "GET")
                 else:
-                    missed.append(names[key])
+                    (too_early if key in missed else missed).append(key)
             misses += len(missed)
     return misses
 
