@@ -33,7 +33,7 @@ expect A 'OK'
 expect A 'VALUE 1'
 
 note 'HELP lists the commands, and nothing is run after QUIT'
-ask A 'HELP' 'VALUE *SET*GET*'
+ask A 'HELP' 'VALUE *SET <key> <value>*'
 ask A 'QUIT\nPING' 'OK'
 hang_up A
 expect_end A
