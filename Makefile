@@ -4,7 +4,9 @@ PREFIX ?= /usr/local
 OPTIMISE ?= -O2 -flto=auto
 TEST_OPTIMISE ?= -O1
 FUZZ_SECONDS ?= 10
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc) --no-print-directory
+endif
 
 # Lazy, because the libraries may be installed only by the time a recipe runs.
 LIBRARIES := spdlog libxxhash luajit libmd
@@ -49,7 +51,7 @@ run-fuzzer-%: $(BUILD)/fuzz-%
 	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 -print_final_stats=1 \
 	  -dict=test/fuzz/words.dict -artifact_prefix=$(BUILD)/ $(BUILD)/corpus/$*
 
-soak: $(BUILD)/miftah | needs-compat ## Check ten minutes of mixed load against a model
+soak: $(BUILD)/miftah | needs-soak ## Check ten minutes of mixed load against a model
 	SERVER=$(BUILD)/miftah python3 test/soak/soak.py $(ARGS)
 
 bench: $(BUILD)/miftah $(BUILD)/load $(BUILD)/floor | needs-bench ## Measure beside the peers; ARGS=--full for the whole table

@@ -64,11 +64,12 @@ std::vector<Listener> listen(const Options& options) {
 
 // Logs how a long replay is getting on, and lets a signal end it.
 Progress watch_progress(const Signals& signals) {
-  return [&signals, last_line = Clock::now()](std::size_t done, std::size_t total) mutable {
+  return [&signals, last_line = Clock::now()](std::string_view doing, std::size_t done,
+                                              std::size_t total) mutable {
     if (signals.take_stop_request()) throw Interrupted();
     if (Clock::now() - last_line < std::chrono::seconds(1)) return;
     last_line = Clock::now();
-    spdlog::info("replaying the journal: {} of {} MiB", done / kMiB, total / kMiB);
+    spdlog::info("{} the journal: {} of {} MiB", doing, done / kMiB, total / kMiB);
   };
 }
 
@@ -130,8 +131,7 @@ int serve(const Options& options, const Signals& signals) {
 
   Loop(service, executor, signals, std::move(listeners), capacity).run();
 
-  if (journal) journal->settle();
-  if (journal && !journal->accepts_writes()) throw std::runtime_error("stopped with a failing journal");
+  if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");
   spdlog::info("stopped");
   return 0;
 }

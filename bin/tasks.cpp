@@ -27,8 +27,7 @@ class Expiry : public Task {
     const Instant end = Clock::now();
     // Searching gets a tenth of the CPU, but a step that finds much due need not rest. The loop may wake a
     // millisecond late, so some of that counts as rest already taken.
-    const bool productive = swept.expired * 4 >= swept.seen;
-    rest_until_ = std::max(rest_until_, start - 2ms) + (end - start) * (productive ? 1 : 10);
+    rest_until_ = std::max(rest_until_, start - 2ms) + (end - start) * (swept.productive ? 1 : 10);
     if (swept.round_ended) rest_until_ = end + 100ms;
     return Poll<Done>::pending();
   }

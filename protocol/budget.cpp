@@ -10,20 +10,20 @@ namespace miftah {
 namespace {
 
 constexpr std::size_t kMaxSpares = 64;
-constexpr std::size_t kAlwaysAllowed = kKiB;
 
 }  // namespace
 
+Budget::Budget(Store& store) : store_(store), memory_(store.memory()) {
+  memory_.free_idle = [this] { return free_spares(); };
+}
+
+Budget::~Budget() {
+  free_spares();
+  memory_.free_idle = Memory().free_idle;
+}
+
 bool Budget::take(std::size_t extra, std::size_t held, Need need) {
-  while (!fits(extra) && need != Need::Always && held + extra > kAlwaysAllowed) {
-    if (!spares_.empty()) {
-      free_spares();
-    } else if (need == Need::Optional) {
-      return false;
-    } else if (!shed_holder_above(held + extra)) {
-      if (need != Need::Request || !store_.admit_request(held + extra, extra)) return false;
-    }
-  }
+  if (!store_.make_fit(extra, held, need)) return false;
   memory_.buffers += extra;
   peak_ = std::max(peak_, memory_.buffers);
   return true;
@@ -61,13 +61,6 @@ void Budget::release(Block& block) {
   }
 }
 
-void Budget::enforce() {
-  while (!fits(0)) {
-    free_spares();
-    if (fits(0) || !shed_holder_above(kAlwaysAllowed)) return;
-  }
-}
-
 void Budget::tidy() {
   free_spares();
   if (std::exchange(peak_, memory_.buffers) > memory_.buffers + kMiB) ::malloc_trim(0);
@@ -78,9 +71,11 @@ void Budget::free_block(Block block) {
   give_back(block.size);
 }
 
-void Budget::free_spares() {
+bool Budget::free_spares() {
+  const bool any = !spares_.empty();
   for (const Block spare : spares_) free_block(spare);
   spares_.clear();
+  return any;
 }
 
 }  // namespace miftah

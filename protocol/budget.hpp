@@ -7,14 +7,6 @@
 
 namespace miftah {
 
-// How hard to try for memory when the budget is spent.
-enum class Need {
-  Optional,  // do without
-  Reply,     // drop clients that hold more
-  Request,   // the same, then evict for a large write
-  Always,    // overdraw; for small, bounded amounts
-};
-
 // The memory that all clients' buffers share: whatever the store leaves of the limit.
 class Budget {
  public:
@@ -26,10 +18,10 @@ class Budget {
     std::size_t size = 0;
   };
 
-  explicit Budget(Store& store) : store_(store), memory_(store.memory()) {}
+  explicit Budget(Store& store);
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
-  ~Budget() { free_spares(); }
+  ~Budget();
 
   // Books `extra` bytes for a client that already holds `held`.
   [[nodiscard]] bool take(std::size_t extra, std::size_t held, Need need);
@@ -41,18 +33,14 @@ class Budget {
   // The caller books the difference.
   static void reallocate(Block& block, std::size_t size);
 
-  // Drops clients until the buffers fit again, after the store has grown.
-  void enforce();
+  // Makes up for whatever was overdrawn.
+  void enforce() { std::ignore = store_.make_fit(0, 0, Need::Records); }
   bool untidy() const { return !spares_.empty() || peak_ > memory_.buffers + kMiB; }
   void tidy();
 
-  // Set by the reactor: frees the memory of the client that holds most, if that is more than `bytes`.
-  std::function<bool(std::size_t bytes)> shed_holder_above = [](std::size_t /*bytes*/) { return false; };
-
  private:
-  bool fits(std::size_t extra) const { return memory_.used() + extra <= memory_.limit; }
   void free_block(Block block);
-  void free_spares();
+  bool free_spares();
 
   Store& store_;
   Memory& memory_;

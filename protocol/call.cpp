@@ -44,39 +44,28 @@ bool has_overlong_key(const CommandSpec& spec, Args args) {
   return false;
 }
 
-// A refusal inside MULTI dooms the transaction.
-[[gnu::cold]] void refuse(const Call& call, std::string_view error) {
-  if (call.spec.command == Command::Exec) {
-    call.client.transaction.reset();
-    if (error.starts_with("ERR ")) error.remove_prefix(4);
-    return call.reply.error(fmt::format("EXECABORT Transaction discarded because of: {}", error));
-  }
-  if (call.client.queueing()) call.client.transaction->doom();
-  call.reply.error(error);
-}
-
 }  // namespace
 
 void dispatch(const Call& call) {
   const CommandSpec& spec = call.spec;
   Client& client = call.client;
   const std::size_t given = call.args.size() - 1;
-  if (!client.authenticated && !spec.is(kBeforeAuth)) return refuse(call, "NOAUTH Authentication required.");
+  if (!client.authenticated && !spec.is(kBeforeAuth)) return call.reject("NOAUTH Authentication required.");
   if (spec.command == Command::Unknown || (spec.is(kLineOnly) && client.dialect != Dialect::Line)) {
-    return refuse(call, unknown_command_error(call.args));
+    return call.reject(unknown_command_error(call.args));
   }
-  if (given < spec.min_args || given > spec.max_args) return refuse(call, arity_error(spec.name));
+  if (!spec.takes(given)) return call.reject(arity_error(spec.name));
   if (spec.is(kHasSubcommands) && given > 0) {
     if (const std::string error = subcommand_error(spec, call.args); !error.empty())
-      return refuse(call, error);
+      return call.reject(error);
   }
-  if (has_overlong_key(spec, call.args)) return refuse(call, "ERR key is too long: the limit is 65535 bytes");
-  if (spec.writes() && !call.service.writable) return refuse(call, kJournalFailing);
+  if (has_overlong_key(spec, call.args)) return call.reject("ERR key is too long: the limit is 65535 bytes");
+  if (spec.writes() && !call.service.writable) return call.reject(kJournalFailing);
 
   if (!client.queueing() || spec.is(kNotQueued)) return run(call);
   if (client.transaction->push({spec.command, call.key.hash}, call.args)) return call.reply.status("QUEUED");
   call.service.log_spent_budget("refused a transaction", client.transaction->held());
-  refuse(call, kBudgetSpent);
+  call.reject(kBudgetSpent);
 }
 
 void run(const Call& call) {
@@ -92,10 +81,30 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
   return number;
 }
 
-bool Call::admit(std::size_t value_size, Millis deadline) const {
-  if (value_size <= kMaxValueBytes && store().admit(key, value_size, deadline)) return true;
-  reply.error(value_size > kMaxValueBytes ? kValueTooLarge : kStoreFull);
-  return false;
+bool Call::admit(std::size_t value_size, Millis deadline, std::size_t copy) const {
+  if (value_size > kMaxValueBytes) {
+    reply.error(kValueTooLarge);
+    return false;
+  }
+  // The worst case usually fits, which saves a lookup.
+  return store().has_room(Store::worst_case(key.bytes.size(), value_size) += {.copy = copy}, key.db) ||
+         admit(store().demand(key, value_size, deadline) += {.copy = copy});
+}
+
+bool Call::admit(const Demand& demand) const {
+  const bool admitted = store().admit(demand, key);
+  if (!admitted) reply.error(kStoreFull);
+  return admitted;
+}
+
+void Call::reject(std::string_view error) const {
+  if (spec.command != Command::Exec) {
+    if (client.queueing()) client.transaction->doom();
+    return reply.error(error);
+  }
+  client.transaction.reset();
+  if (error.starts_with("ERR ")) error.remove_prefix(4);
+  reply.error(fmt::format("EXECABORT Transaction discarded because of: {}", error));
 }
 
 void Call::wrong_arity() const {

@@ -31,9 +31,13 @@ struct Call {
 
   // These reply with an error if they fail.
   std::optional<std::int64_t> integer(std::size_t index) const;
-  // Makes room for `key` to hold such a value. Any Record dies.
-  [[nodiscard]] bool admit(std::size_t value_size, Millis deadline) const;
+  // These make room, so any Record dies. The first is for `key` to hold such a value, with `copy` bytes
+  // besides.
+  [[nodiscard]] bool admit(std::size_t value_size, Millis deadline, std::size_t copy = 0) const;
+  [[nodiscard]] bool admit(const Demand& demand) const;
 
+  // An error in place of running the command. Inside MULTI it dooms the transaction.
+  [[gnu::cold]] void reject(std::string_view error) const;
   void wrong_arity() const;
 
   // Calls visit(key, index of its word) for every `step`th word, prefetching ahead.

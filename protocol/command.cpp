@@ -17,9 +17,9 @@ using namespace commands;
 constexpr auto kTable = std::to_array<CommandSpec>({
   // Strings
   {Get,         "get",         1, 1,     First,   Reads,   get, 0, "GET <key>"},
-  {Set,         "set",         2, kMany, First,   Adds,    set, 0, "SET <key> <value>"},
+  {Set,         "set",         2, kMany, First,   Adds,    set, kEndsInText, "SET <key> <value>"},
   {SetNx,       "setnx",       2, 2,     First,   Adds,    setnx},
-  {SetEx,       "setex",       3, 3,     First,   Adds,    setex, 0, "SETEX <key> <seconds> <value>"},
+  {SetEx,       "setex",       3, 3,     First,   Adds,    setex, kEndsInText, "SETEX <key> <seconds> <value>"},
   {PSetEx,      "psetex",      3, 3,     First,   Adds,    setex},
   {GetSet,      "getset",      2, 2,     First,   Adds,    getset},
   {GetDel,      "getdel",      1, 1,     First,   Changes, getdel},
@@ -72,10 +72,10 @@ constexpr auto kTable = std::to_array<CommandSpec>({
   {EvalSha,     "evalsha",     2, kMany, Counted, NoData,  eval, kNoScript | kSlow},
   {Script,      "script",      1, kMany, NoKeys,  NoData,  nullptr, kHasSubcommands | kNoScript | kSlow},
   // Connection
-  {Ping,        "ping",        0, 1,     NoKeys,  NoData,  ping, 0, "PING"},
+  {Ping,        "ping",        0, kMany, NoKeys,  NoData,  ping, 0, "PING"},
   {Echo,        "echo",        1, 1,     NoKeys,  NoData,  ping},
   {Quit,        "quit",        0, kMany, NoKeys,  NoData,  quit, kBeforeAuth | kNotQueued | kNoScript, "QUIT"},
-  {Auth,        "auth",        1, kMany, NoKeys,  NoData,  auth, kBeforeAuth | kNoScript, "AUTH <password>"},
+  {Auth,        "auth",        1, kMany, NoKeys,  NoData,  auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
   {Hello,       "hello",       0, kMany, NoKeys,  NoData,  hello, kBeforeAuth | kNoScript},
   {Client,      "client",      1, kMany, NoKeys,  NoData,  nullptr, kHasSubcommands | kNoScript | kSlow},
   {ReadOnly,    "readonly",    0, 0,     NoKeys,  NoData,  readonly},

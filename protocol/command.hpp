@@ -42,6 +42,7 @@ constexpr unsigned kNoScript = 4;
 constexpr unsigned kLineOnly = 8;
 constexpr unsigned kSlow = 16;  // may take long, so the clock is read after it
 constexpr unsigned kHasSubcommands = 32;
+constexpr unsigned kEndsInText = 64;  // in the line protocol, its last argument is the rest of the line
 
 struct Call;
 
@@ -49,8 +50,7 @@ struct Call;
 struct CommandSpec {
   bool is(unsigned trait) const { return (traits & trait) != 0; }
   bool writes() const { return effect >= Effect::Changes; }
-  // In the line protocol a command takes exactly min_args words, and these end in free text.
-  bool takes_rest_of_line() const { return usage.ends_with("<value>") || usage.ends_with("<password>"); }
+  bool takes(std::size_t args) const { return args >= min_args && args <= max_args; }
 
   Command command;
   std::string_view name;
@@ -60,7 +60,7 @@ struct CommandSpec {
   Effect effect;
   void (*run)(const Call&);
   unsigned traits = 0;
-  std::string_view usage = {};  // empty unless the line protocol offers the command
+  std::string_view usage = {};  // in the line protocol, where it takes exactly min_args; empty if not offered
 };
 
 struct Subcommand {

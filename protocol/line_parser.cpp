@@ -29,13 +29,19 @@ Command split(std::string_view line, Words& words) {
   if (line.empty()) return Command::Unknown;
 
   const CommandSpec& spec = spec_of(find_command(words.emplace_back(take_word(line))));
-  unsigned wanted = spec.min_args - (spec.takes_rest_of_line() ? 1 : 0);
+  unsigned wanted = spec.min_args - (spec.is(kEndsInText) ? 1 : 0);
   for (; wanted > 0 && !line.empty(); --wanted) words.push_back(take_word(line));
   if (!line.empty()) words.push_back(line);
   return spec.command;
 }
 
 }  // namespace
+
+Command LineParser::peek(std::string_view partial) {
+  partial = partial.substr(0, 64);
+  skip_blanks(partial);
+  return find_command(take_word(partial));
+}
 
 Parsed LineParser::parse(std::string_view input, Limits limits, Words& words) {
   if (input.empty()) return {.outcome = Parse::NeedMore};

@@ -26,7 +26,7 @@ class Output {
   // The memory that this keeps from others.
   std::size_t held() const;
 
-  // Building. When the budget is spent these write nothing, and overflowed() stays true until rewind().
+  // Building. What the budget has no room for is left out, and overflowed() is then true until rewind().
 
   // Null, or a place for up to `bytes`, to be followed by wrote().
   char* room(std::size_t bytes) { return text_.room() >= bytes ? text_.end() : grow(bytes); }

@@ -35,12 +35,16 @@ class RespParser {
 
   // Nothing can be parsed after Malformed.
   Parsed parse(std::string_view input, Limits limits, Words& words);
+  // The command of an unfinished request, and the length that it has announced so far.
+  static Command peek(std::string_view partial);
+  std::size_t awaited_bytes() const { return awaited_; }
 
  private:
   Parsed scan_arguments(std::string_view input, Limits limits, Words* words);
 
   std::uint32_t scanned_ = 0;
   std::uint32_t missing_args_ = 0;
+  std::uint32_t awaited_ = 0;
 };
 
 class LineParser {
@@ -49,6 +53,7 @@ class LineParser {
 
   // Malformed is a line over the limit. Its rest then counts as blank, and parsing goes on after it.
   Parsed parse(std::string_view input, Limits limits, Words& words);
+  static Command peek(std::string_view partial);
 
  private:
   std::uint32_t scanned_ = 0;

@@ -111,9 +111,17 @@ void Reply::typed(char type, std::string_view bytes) {
 }
 
 void Reply::verbatim(std::string_view bytes, std::string_view format) {
-  if (dialect_ != Dialect::Resp3) return text(bytes);
-  output_.append(fmt::format("={}\r\n{:3}:", bytes.size() + 4, format.substr(0, 3)));
+  const Output::Mark start = output_.mark();
   output_.append(bytes);
+  verbatim_at(start, format);
+}
+
+void Reply::verbatim_at(Output::Mark mark, std::string_view format) {
+  const std::size_t size = output_.mark().text - mark.text;
+  std::string three_bytes(format.substr(0, 3));
+  three_bytes.resize(3, ' ');
+  output_.insert(mark, dialect_ == Dialect::Resp3 ? fmt::format("={}\r\n{}:", size + 4, three_bytes)
+                                                  : fmt::format("${}\r\n", size));
   output_.append("\r\n");
 }
 

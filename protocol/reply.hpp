@@ -40,7 +40,8 @@ class Reply {
   // A value that RESP3 marks with `type`, and RESP2 sends as text.
   void typed(char type, std::string_view bytes);
   void verbatim(std::string_view bytes, std::string_view format = "txt");
-  // For when the count is known only after the elements that were written since the mark.
+  // These put a header before what was written since the mark, whose size was not known then.
+  void verbatim_at(Output::Mark mark, std::string_view format = "txt");
   void array_at(Output::Mark mark, std::size_t count);
   void scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count);
 

@@ -1,3 +1,5 @@
+#include <tuple>
+
 #include "protocol/parser.hpp"
 #include "store/bytes.hpp"
 
@@ -61,20 +63,27 @@ Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
   return parsed;
 }
 
+Command RespParser::peek(std::string_view partial) {
+  Words words;
+  std::ignore = RespParser().parse(partial.substr(0, 64), {}, words);
+  return words.empty() ? Command::Unknown : find_command(words.front());
+}
+
 inline Parsed RespParser::scan_arguments(std::string_view input, Limits limits, Words* words) {
   const std::size_t limit = limits.before_auth ? Limits::kBeforeAuthBytes : kMaxRequestBytes;
   const char* const end = input.end();
   const char* at = input.begin() + scanned_;
   for (std::uint32_t missing = missing_args_; missing > 0; --missing) {
     const std::size_t start = at - input.begin();
+    std::size_t length = 0;
     const auto need_more = [&] {
+      awaited_ = static_cast<std::uint32_t>(start + std::min(length, kMaxValueBytes));
       scanned_ = static_cast<std::uint32_t>(start);
       missing_args_ = missing;
       return kNeedMore;
     };
     if (at == end) return need_more();
     if (*at++ != '$') return malformed("expected '$', got '{}'", start);
-    std::size_t length = 0;
     const Parse header = read_length(at, end, length);
     if (header == Parse::NeedMore) return need_more();
     if (header == Parse::Malformed) return malformed("invalid bulk length");

@@ -8,6 +8,8 @@ namespace miftah {
 namespace {
 
 constexpr std::chrono::microseconds kTimeSlice{300};
+// Once the store holds a record this large, any command may have to move one.
+constexpr std::size_t kSlowRecordBytes = 32 * kKiB;
 constexpr std::size_t kWordsAhead = 1024;
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -58,13 +60,13 @@ Session::Served Session::serve(std::string_view input, Output& output) {
       const Request& request = batch.requests[i];
       execute(request, batch.keys[i], reply);
       served.consumed += request.length;
-      const bool check_time = spec_of(request.command).is(kSlow) || i + 1 == batch.size;
+      const bool check_time = spec_of(request.command).is(kSlow) || i + 1 == batch.size ||
+                              service_.store.memory().largest >= kSlowRecordBytes;
       served.yielded =
           served.consumed < input.size() && (output.size() >= kOutputBytes || (check_time && out_of_time()));
     }
   }
 
-  service_.store.memory().request = 0;
   release_if_large(service_.words);
   release_if_large(service_.queued_words);
   if (service_.journal != nullptr) served.ticket = service_.journal->ticket(service_.wrote);
@@ -120,7 +122,7 @@ void Session::execute(const Request& request, const Key& key, Reply& reply) {
   if (client_.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return;
 
   service_.writable = service_.journal == nullptr || service_.journal->accepts_writes();
-  service_.store.memory().request = request.length;
+
   client_.last_command = request.command;
   const Output::Mark before = reply.output().mark();
   // A SELECT earlier in the batch may have changed the database since the key was hashed.
@@ -130,7 +132,7 @@ void Session::execute(const Request& request, const Key& key, Reply& reply) {
   if (reply.output().overflowed()) [[unlikely]] {
     service_.log_spent_budget("dropped a client", reply.output().held());
     reply.output().rewind(before);
-    refuse(kBudgetSpent, {}, reply.output());
+    dismiss(kBudgetSpent, {}, reply.output());
   }
 }
 
@@ -147,7 +149,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   } else if (is_word(args[0].substr(0, 5), "host:")) {
     if (service_.browser_log.allows())
       spdlog::warn("closed a connection that sent Host:, as a web browser does");
-    refuse("ERR this is not an HTTP server", {}, reply.output());
+    dismiss("ERR this is not an HTTP server", {}, reply.output());
   } else if (args[0].find('\0') != std::string_view::npos) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
   } else {
@@ -160,18 +162,29 @@ void Session::report_malformed(const Parsed& parsed, std::string_view input, Rep
   if (client_.dialect == Dialect::Line) return reply.error(parsed.error);
   const std::string cause =
       fmt::format(fmt::runtime(parsed.error), printable(input.substr(parsed.length, 1)));
-  refuse("ERR Protocol error: " + cause, {}, reply.output());
+  dismiss("ERR Protocol error: " + cause, {}, reply.output());
+}
+
+bool Session::is_storable_write(std::string_view partial) const {
+  if (!client_.authenticated) return false;
+  const bool is_line = client_.dialect == Dialect::Line;
+  const Command command = is_line ? LineParser::peek(partial) : RespParser::peek(partial);
+  const std::size_t size = is_line ? partial.size() : resp_parser_.awaited_bytes();
+  return spec_of(command).effect == Effect::Adds && service_.store.could_hold(size);
 }
 
 void Session::finish(std::string_view rest, Output& output) {
   const bool is_resp = client_.dialect == Dialect::Resp2 || client_.dialect == Dialect::Resp3;
   if (!client_.leaving && !is_resp && rest.find_first_not_of(kBlanks) != std::string_view::npos) {
-    refuse("ERR the last line has no newline and may have been cut off, so it was not run", {}, output);
+    const bool lone_cr = rest.find('\r') < rest.find_last_not_of(kBlanks);
+    dismiss(lone_cr ? "ERR the last line has no newline, so it was not run; CR alone does not end a line"
+                    : "ERR the last line has no newline and may have been cut off, so it was not run",
+            {}, output);
   }
   client_.leaving = true;
 }
 
-void Session::refuse(std::string_view error, std::string_view input, Output& output) {
+void Session::dismiss(std::string_view error, std::string_view input, Output& output) {
   choose_dialect(input);
   Reply(output, client_.dialect == Dialect::Unknown ? Dialect::Line : client_.dialect).error(error);
   client_.leaving = true;

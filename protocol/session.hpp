@@ -25,7 +25,10 @@ class Session {
   // The input has ended, with `rest` unconsumed.
   void finish(std::string_view rest, Output& output);
   // Makes the error its last reply. The input so far tells the dialect, if that is still open.
-  void refuse(std::string_view error, std::string_view input, Output& output);
+  void dismiss(std::string_view error, std::string_view input, Output& output);
+
+  // Whether this unfinished request is a write that could fit, and so is worth making room for.
+  bool is_storable_write(std::string_view partial) const;
 
   bool leaving() const { return client_.leaving; }
   const Client& client() const { return client_; }

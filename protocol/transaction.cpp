@@ -10,7 +10,7 @@ Transaction::~Transaction() {
 }
 
 bool Transaction::watch(const Key& key) {
-  const Watches::Id id = Watches::id_of(key);
+  const Watches::Id id = key.id();
   if (watched_.contains(id)) return true;
   if (!budget_.take(kWatchCost, held(), Need::Reply)) return false;
   const Record record = store_.find(key);
@@ -34,21 +34,20 @@ bool Transaction::push(Queued queued, Args args) {
   if (doomed_) return true;
   std::size_t bytes = sizeof queued + sizeof(Size);
   for (const std::string_view word : args) bytes += sizeof(Size) + word.size();
-  if (!queue_.reserve(std::max<std::size_t>(bytes, 256), Need::Request)) return false;
+  const Need need = spec_of(queued.command).effect == Effect::Adds ? Need::Write : Need::Reply;
+  if (!queue_.reserve(std::max<std::size_t>(bytes, 256), need)) return false;
 
   char* at = put(put(queue_.end(), queued), static_cast<Size>(args.size()));
   for (const std::string_view word : args) at = put_bytes(put(at, static_cast<Size>(word.size())), word);
   queue_.extend_to(at);
 
-  const CommandSpec& spec = spec_of(queued.command);
   ++size_;
-  writes_ |= spec.writes();
-  if (spec.effect == Effect::Adds) added_bytes_ += bytes + bytes / 32 + args.size() / 2 * Store::cost(0, 0);
+  writes_ |= spec_of(queued.command).writes();
   return true;
 }
 
-Transaction::Queued Transaction::pop(Words& words) {
-  const char* at = queue_.view().data() + popped_bytes_;
+Transaction::Queued Transaction::take(std::string_view& queue, Words& words) {
+  const char* at = queue.data();
   const auto queued = load<Queued>(at);
   words.resize(load<Size>(at + sizeof queued));
   at += sizeof queued + sizeof(Size);
@@ -56,7 +55,7 @@ Transaction::Queued Transaction::pop(Words& words) {
     word = {at + sizeof(Size), load<Size>(at)};
     at = word.end();
   }
-  popped_bytes_ = at - queue_.view().data();
+  queue.remove_prefix(at - queue.data());
   return queued;
 }
 

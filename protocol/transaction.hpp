@@ -25,16 +25,15 @@ class Transaction {
   [[nodiscard]] bool push(Queued queued, Args args);
 
   bool watched_key_changed() const;
-  // Takes the next command and fills `words` with its words, which live as long as this.
-  Queued pop(Words& words);
+  std::string_view queue() const { return queue_.view(); }
+  // Takes a command off the front of such a view, and fills `words` with its words.
+  static Queued take(std::string_view& queue, Words& words);
   // EXEC will now refuse, so nothing more need be kept.
   void doom();
 
   bool doomed() const { return doomed_; }
   std::size_t size() const { return size_; }
   bool writes() const { return writes_; }
-  // An upper bound on the room that its values take in the store.
-  std::size_t added_bytes() const { return added_bytes_; }
   std::size_t held() const { return queue_.capacity() + watched_.size() * kWatchCost; }
 
   bool queueing = false;
@@ -54,9 +53,7 @@ class Transaction {
   Budget& budget_;
   std::unordered_map<Watches::Id, Watched> watched_;
   Buffer queue_;  // for each command: Queued, a count of words, and each word's size and bytes
-  std::size_t popped_bytes_ = 0;
   std::size_t size_ = 0;
-  std::size_t added_bytes_ = 0;
   bool writes_ = false;
   bool doomed_ = false;
 };

@@ -12,8 +12,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kBytesPerCall = kMiB;
-// A client that fills its input buffer and then reads nothing for this long is dropped.
-constexpr auto kStallLimit = 60s;
+// When no more input can be taken, no edge will say that memory is free again, so it is tried by the clock.
+// A client that reads nothing meanwhile is dropped after a minute.
+constexpr auto kStallRetry = 100ms;
+constexpr unsigned kMaxStalls = 60s / kStallRetry;
 // Closing a socket with unread input sends a reset, which can destroy the last replies.
 constexpr auto kLinger = 10s;
 // A surplus client has this long to show its dialect, and as long again to leave.
@@ -53,7 +55,6 @@ Connection::~Connection() {
 }
 
 Connection::Turn Connection::advance() {
-  if (abandoned_) return Turn::Finished;
   switch (state_) {
     case State::Reading: return serve_requests();
     case State::Writing: return drain_replies();
@@ -66,12 +67,12 @@ Connection::Turn Connection::advance() {
 
 Connection::Turn Connection::serve_requests() {
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
-  const std::optional<std::string_view> input = backlog_ ? input_.view() : receive(Need::Request);
+  const std::optional<std::string_view> input = backlog_ ? input_.view() : receive();
   if (!input) return out_of_memory();
   if (socket_.broken()) return Turn::Finished;
 
   Output& output = workspace_.output;
-  if (surplus_) session_.refuse(kTooManyClients, *input, output);
+  if (surplus_) session_.dismiss(kTooManyClients, *input, output);
   const Session::Served served = session_.serve(*input, output);
   backlog_ = served.yielded;
   if (socket_.ended() && !backlog_) session_.finish(input->substr(served.consumed), output);
@@ -83,14 +84,14 @@ Connection::Turn Connection::serve_requests() {
 }
 
 // Reads once, and returns all the input that is not consumed yet; or none if there is no memory for more.
-std::optional<std::string_view> Connection::receive(Need need) {
+std::optional<std::string_view> Connection::receive() {
   Buffer* buffer = &input_;
   if (input_.size() <= Workspace::kCarriedBytes) {
     buffer = &workspace_.input;
     buffer->truncate(0);
     buffer->extend_to(put_bytes(buffer->end(), input_.view()));
     input_.release();
-  } else if (!input_.reserve(Workspace::kReadBytes, need)) {
+  } else if (!input_.reserve(Workspace::kReadBytes, is_sending_write() ? Need::Write : Need::Reply)) {
     return std::nullopt;
   }
   const std::size_t got = socket_.receive({buffer->end(), std::min(buffer->room(), kBytesPerCall)});
@@ -99,6 +100,7 @@ std::optional<std::string_view> Connection::receive(Need need) {
   return buffer->view();
 }
 
+// If input_ is empty, receive() has put the input in the workspace, and the rest must be copied out.
 void Connection::keep(std::string_view input, std::size_t consumed) {
   if (input_.empty()) {
     std::ignore = input_.append(input.substr(consumed), Need::Always);  // the loop enforces the budget
@@ -151,20 +153,23 @@ bool Connection::send(Output& output) {
   if (output.empty()) return true;
   std::array<std::string_view, Socket::kMaxParts> parts;
   const std::size_t count = output.gather(parts);
-  if (count == 0) workspace_.service.log_spent_budget("dropped a client", output.size());
+  if (count == 0)
+    workspace_.service.log_spent_budget("dropped a client whose unsent value changed", output.held());
   const std::size_t sent = socket_.send({parts.data(), count}, kBytesPerCall);
   output.consume(sent);
   workspace_.service.statistics.output_bytes += sent;
-  if (sent > 0) deadline_ = Instant::max();
+  if (sent > 0) stalls_ = 0;
   return count > 0 && !socket_.broken();
 }
 
 // Some clients send a whole pipeline before they read, and would deadlock unless their input is taken.
 Connection::Turn Connection::absorb_input() {
   if (!socket_.readable()) return Turn::Waiting;
-  const auto input = input_.size() < RespParser::kMaxRequestBytes ? receive(Need::Optional) : std::nullopt;
+  const std::size_t cap =
+      session_.client().authenticated ? RespParser::kMaxRequestBytes : Limits::kBeforeAuthBytes;
+  const auto input = input_.size() < cap ? receive() : std::nullopt;
   if (!input) {
-    deadline_ = std::min(deadline_, Clock::now() + kStallLimit);
+    deadline_ = std::min(deadline_, Clock::now() + kStallRetry);
     return Turn::Waiting;
   }
   keep(*input, session_.leaving() ? input->size() : 0);
@@ -195,7 +200,7 @@ void Connection::close() {
 }
 
 Connection::Turn Connection::discard_input() {
-  std::ignore = receive(Need::Optional);
+  std::ignore = receive();
   if (socket_.ended()) return Turn::Finished;
   return socket_.readable() ? Turn::Yielded : Turn::Waiting;
 }
@@ -203,7 +208,7 @@ Connection::Turn Connection::discard_input() {
 void Connection::drop(std::string_view error) {
   if (state_ == State::Reading && !error.empty()) {
     Output last_words(workspace_.service.budget);
-    session_.refuse(error, {}, last_words);
+    session_.dismiss(error, {}, last_words);
     send(last_words);
   }
   close();
@@ -221,9 +226,16 @@ Connection::Turn Connection::out_of_memory() {
 
 void Connection::time_out() {
   deadline_ = Instant::max();
-  if (state_ == State::Reading) return drop(kTooManyClients);
-  if (state_ == State::Writing) spdlog::info("dropped a client that has stopped reading its replies");
-  abandoned_ = true;
+  if (state_ == State::Reading && surplus_) return drop(kTooManyClients);
+  if (state_ == State::Writing && ++stalls_ > kMaxStalls) {
+    spdlog::info("dropped a client that has stopped reading its replies");
+    return drop();
+  }
+  if (state_ == State::Closed) socket_.give_up();
+}
+
+bool Connection::is_sending_write() const {
+  return state_ == State::Reading && !backlog_ && session_.is_storable_write(input_.view());
 }
 
 Peer Connection::describe() const {

@@ -10,7 +10,7 @@ namespace miftah {
 struct Workspace {
   static constexpr std::size_t kReadBytes = 128 * kKiB;
   // A partial request up to this size is copied here to be completed; a longer one stays where it is.
-  static constexpr std::size_t kCarriedBytes = 8 * kKiB;
+  static constexpr std::size_t kCarriedBytes = Limits::kBeforeAuthBytes;
   static constexpr std::size_t kOutputBytes = Session::kOutputBytes + 64 * kKiB;
 
   explicit Workspace(Service& the_service);
@@ -57,6 +57,7 @@ class Connection {
   Instant deadline() const { return deadline_; }
   bool is_client() const { return state_ != State::Closed && !surplus_; }
   bool waits_for_journal() const;
+  bool is_sending_write() const;
   std::size_t held() const {
     return input_.capacity() + session_.held() + (unsent_ ? unsent_->output.held() : 0);
   }
@@ -78,7 +79,7 @@ class Connection {
   Turn drain_replies();
   Turn discard_input();
 
-  std::optional<std::string_view> receive(Need need);
+  std::optional<std::string_view> receive();
   void keep(std::string_view input, std::size_t consumed);
   Turn deliver(Ticket ticket);
   bool send(Output& output);
@@ -91,7 +92,7 @@ class Connection {
   State state_ = State::Reading;
   bool surplus_;
   bool backlog_ = false;  // input_ may hold whole requests
-  bool abandoned_ = false;
+  std::uint16_t stalls_ = 0;
   Socket socket_;
   Workspace& workspace_;
   Session session_;

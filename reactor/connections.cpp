@@ -15,7 +15,9 @@ Connection& take_first(std::deque<Connection*>& list) {
 }  // namespace
 
 Connections::Connections(Service& service) : workspace_(service) {
-  service.budget.shed_holder_above = [this](std::size_t bytes) { return shed_holder_above(bytes); };
+  service.store.memory().shed_holder_above = [this](std::size_t bytes, Victims victims) {
+    return shed_holder_above(bytes, victims);
+  };
   service.list_peers = [this] { return list_peers(); };
 }
 
@@ -96,10 +98,13 @@ void Connections::time_out_overdue(Instant now) {
   }
 }
 
-bool Connections::shed_holder_above(std::size_t bytes) {
+bool Connections::shed_holder_above(std::size_t bytes, Victims victims) {
+  // Nobody is dropped for a client that holds far more.
+  if (running_ != nullptr) bytes = std::max(bytes, running_->held() / (victims == Victims::Anyone ? 1 : 2));
   Connection* largest = nullptr;
   for (const auto& connection : by_descriptor_) {
     if (!connection || connection.get() == running_ || connection->held() <= bytes) continue;
+    if (victims == Victims::NotWriters && connection->is_sending_write()) continue;
     largest = connection.get();
     bytes = largest->held();
   }

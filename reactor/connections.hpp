@@ -31,7 +31,7 @@ class Connections {
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
   void remove(Connection& connection);
-  bool shed_holder_above(std::size_t bytes);
+  bool shed_holder_above(std::size_t bytes, Victims victims);
   std::vector<Peer> list_peers();
 
   Workspace workspace_;

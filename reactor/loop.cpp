@@ -103,7 +103,7 @@ void Loop::accept_clients(Listener& listener, Instant now) {
     if (socket && watch(socket.get(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI)) {
       const bool surplus = service_.statistics.connected_clients >= capacity_.clients;
       if (surplus && accept_log_.allows())
-        spdlog::warn("refusing clients: {} are connected", capacity_.clients);
+        spdlog::warn("refusing clients: --maxclients {} is reached", capacity_.clients);
       connections_.add(std::move(socket), surplus);
     } else if (errno == EAGAIN) {
       listener.readable = false;

@@ -20,6 +20,7 @@ class Socket {
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
   void shut_down_writing();
+  void give_up() { ended_ = true; }
 
   int descriptor() const { return descriptor_.get(); }
   bool readable() const { return readable_ && !ended_; }

@@ -2,7 +2,7 @@
 # Installs the Debian packages that one make target needs. Elsewhere it prints the list.
 set -euo pipefail
 
-case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|deb}" in
+case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb}" in
   build) wanted=(g++ pkg-config libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev
                  libmd-dev doctest-dev) ;;
   test) wanted=(netcat-openbsd) ;;
@@ -10,6 +10,7 @@ case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|deb}" in
   compat) wanted=(python3 nutcracker prometheus-redis-exporter redis-tools) ;;
   fuzz) wanted=(clang-16 libclang-rt-16-dev) ;;
   bench) wanted=(python3 memcached) ;;
+  soak) wanted=(python3) ;;
   deb) wanted=(dpkg-dev) ;;
   *) echo "dependencies.sh: no such group: $1" >&2; exit 2 ;;
 esac

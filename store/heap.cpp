@@ -69,6 +69,12 @@ std::size_t Heap::largest() const {
   return largest;
 }
 
+bool Heap::contains(const char* bytes) const {
+  return std::any_of(extents_.begin(), extents_.end(), [&](const Extent& extent) {
+    return extent.chunk && bytes >= extent.base && bytes < extent.base + extent.chunk->resident();
+  });
+}
+
 void Heap::promote_one() {
   const auto found = std::find_if(extents_.begin(), extents_.end(), [](const Extent& extent) {
     return extent.chunk && extent.chunk->promotable();

@@ -37,6 +37,7 @@ class Heap {
 
   std::size_t bytes() const { return bytes_; }
   std::size_t largest() const;
+  bool contains(const char* bytes) const;
   // True when too few references are left to be sure of serving another request.
   bool exhausted() const { return extents_.size() - unused_ids_.size() > kMaxChunks * 7 / 8; }
 

@@ -76,6 +76,7 @@ class Index {
   void reset_earliest(Cursor segment, Millis deadline) { segment_at(segment).earliest = deadline; }
   // The start of the next segment that may hold a due key, or none at the end of a round.
   std::optional<Cursor> next_due_segment(Millis now);
+  void repeat_due_segment() { --next_swept_; }
 
   Heap& heap() { return heap_; }
 

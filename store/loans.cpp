@@ -38,14 +38,16 @@ void Loans::copy_out(const char* bytes) {
   Shared& shared = *entry.mapped();
   shared.in_store = false;
   shared.bytes = nullptr;
-  if (shared.size > memory_.spare()) return;
+  if (!memory_.fits_without_idle(shared.size)) return;
   shared.copy.assign(bytes, shared.size);
   shared.bytes = shared.copy.data();
   memory_.buffers += shared.size;
 }
 
-void Loans::recall_all() {
-  while (!in_store_.empty()) copy_out(in_store_.begin()->first);
+void Loans::recall_if(const std::function<bool(const char* bytes)>& doomed) {
+  for (const Shared& shared : shared_) {
+    if (shared.in_store && doomed(shared.bytes)) copy_out(shared.bytes);
+  }
 }
 
 void Loans::follow(std::string_view value, const char* destination) {

@@ -50,7 +50,7 @@ class Loans {
   void recall(std::string_view value) {
     if (value.size() >= kSmallest) copy_out(value.data());
   }
-  void recall_all();
+  void recall_if(const std::function<bool(const char* bytes)>& doomed);
   void follow(std::string_view value, const char* destination);
 
  private:

@@ -2,11 +2,24 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <limits>
 
 #include "store/key.hpp"
 
 namespace miftah {
+
+// What memory is wanted for, which decides who gives way when there is none. See Store::make_fit().
+enum class Need {
+  Optional,  // only idle buffers
+  Reply,     // clients that hold more than the one who asks
+  Write,     // the same, and cold keys before other writers; for a write that is still arriving
+  Records,   // the same, however much the writers hold
+  Always,    // nobody: it overdraws, so it is for small, bounded amounts
+};
+
+// Which clients may be dropped to free their buffers.
+enum class Victims { NotWriters, Anyone };
 
 // The ledger behind --maxmemory. Whatever can grow with the clients' input is booked here.
 //
@@ -14,26 +27,30 @@ namespace miftah {
 //
 // Keys may grow up to the ceiling. Buffers may use whatever is left, but give way to keys.
 struct Memory {
+  std::size_t used() const { return fixed + stored + buffers; }
+  std::size_t spare() const { return limit - std::min(limit, used()); }
+  bool fits(std::size_t bytes) const { return used() + bytes <= limit; }
+  bool fits_without_idle(std::size_t bytes) const { return fits(bytes) || (free_idle() && fits(bytes)); }
+  std::size_t slack_limit() const { return std::min(limit / 64, 4 * kMiB); }
+
+  // The reserve always has room for a copy of the largest record, be it one of `record` bytes yet to come.
+  std::size_t ceiling(std::size_t record = 0) const {
+    const std::size_t copy = std::max(largest, record);
+    const std::size_t reserve = std::max(limit / 8, copy + copy / 8 + kMiB);
+    return limit - std::min(limit, fixed + reserve);
+  }
+
   std::size_t limit = std::numeric_limits<std::size_t>::max() / 4;
-  std::size_t fixed = 0;    // the program itself, and the buffers that it always has
+  std::size_t fixed = 0;    // the program itself
   std::size_t stored = 0;   // pages that hold records or the index
   std::size_t slack = 0;    // emptied pages, kept briefly for reuse; outside the limit, but bounded
   std::size_t buffers = 0;  // connections, requests, replies, transactions and scripts
   std::size_t largest = 0;  // the largest record
   bool largest_may_be_gone = false;
-  std::size_t request = 0;  // the running request, which cannot give way
 
-  std::size_t used() const { return fixed + stored + buffers; }
-  std::size_t spare() const { return limit - std::min(limit, used()); }
-  std::size_t usual_reserve() const { return limit / 8; }
-  std::size_t slack_limit() const { return std::min(limit / 64, 4 * kMiB); }
-
-  // The reserve always has room for a copy of the largest record, be it one of `record` bytes yet to come.
-  std::size_t ceiling(std::size_t record = 0) const {
-    const std::size_t copy = std::max({largest, record, request});
-    const std::size_t reserve = std::max(usual_reserve(), copy + copy / 8 + kMiB);
-    return limit - std::min(limit, fixed + reserve);
-  }
+  // Set by those who own the buffers. Each says whether it freed anything.
+  std::function<bool()> free_idle = [] { return false; };
+  std::function<bool(std::size_t, Victims)> shed_holder_above = [](std::size_t, Victims) { return false; };
 };
 
 // What the kernel says that this process has resident.

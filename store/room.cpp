@@ -1,5 +1,6 @@
-// The part of Store that decides whether a write fits, and evicts to make it fit.
+// The part of Store that decides what fits in memory, and who gives way when something does not.
 
+#include "store/journal/journal.hpp"
 #include "store/store.hpp"
 
 namespace miftah {
@@ -8,54 +9,73 @@ namespace {
 constexpr std::size_t kIndexBytesPerKey = 9;
 // What one spared key keeps resident beyond its record: a segment of the index, and parts of pages.
 constexpr std::size_t kSmallestDatabase = 32 * kKiB;
+// A client that holds no more than this is never refused or dropped for it.
+constexpr std::size_t kTrivialHolding = kKiB;
 
 }  // namespace
 
-std::size_t Store::cost(std::size_t key_size, std::size_t value_size) {
-  return Heap::slot_size_for(Record::size_for(key_size, value_size, 0)) + kIndexBytesPerKey;
+Demand Store::worst_case(std::size_t key_size, std::size_t value_size) {
+  const std::size_t size = Heap::slot_size_for(Record::size_for(key_size, value_size, 0));
+  return {.growth = size + kIndexBytesPerKey, .record = size};
 }
 
-bool Store::admit(const Key& key, std::size_t value_size, Millis deadline) {
+Demand Store::demand(const Key& key, std::size_t value_size, Millis deadline) const {
   const auto& database = databases_[key.db];
-  if (database && database->heap().exhausted()) return false;
-  const std::size_t size = Heap::slot_size_for(Record::size_for(key.bytes.size(), value_size, deadline));
-  const std::size_t ceiling = memory_.ceiling(size);
-  if (memory_.stored + size <= ceiling) [[likely]]
-    return true;
-
-  // What the key holds now counts towards it, so a full store still takes a value that is no larger.
   const Slot slot = database ? database->find(key) : Slot();
-  const std::size_t replaced = slot ? database->heap().slot_size(slot.ref()) : 0;
-  if (size <= replaced) return true;
-  return size + kSmallestDatabase <= ceiling && make_room(size - replaced, ceiling, &key);
+  if (!slot) return worst_case(key.bytes.size(), value_size);
+  const std::size_t size = Heap::slot_size_for(Record::size_for(key.bytes.size(), value_size, deadline));
+  return {.growth = size - std::min(size, database->heap().slot_size(slot.ref())), .record = size};
 }
 
-bool Store::admit(std::size_t bytes) {
-  return make_room(bytes, memory_.ceiling(), nullptr);
+bool Store::has_room(const Demand& demand, Db db) const {
+  return memory_.stored + demand.growth <= memory_.ceiling(demand.record) &&
+         memory_.fits(demand.growth + demand.copy) && !(databases_[db] && databases_[db]->heap().exhausted());
 }
 
-bool Store::admit_upkeep(const Key& key, std::size_t extra_bytes) {
-  return make_room(extra_bytes, memory_.ceiling() + (evicts() ? 0 : memory_.limit / 64), &key);
+bool Store::could_hold(std::size_t record_bytes) const {
+  return record_bytes + kSmallestDatabase <= memory_.ceiling(record_bytes);
 }
 
-bool Store::admit_request(std::size_t request_bytes, std::size_t extra_bytes) {
-  // Only one request at a time may outgrow the reserve, and only if its value could then be stored.
-  if (memory_.buffers + extra_bytes > request_bytes + memory_.usual_reserve()) return false;
-  if (memory_.fixed + 2 * request_bytes > memory_.limit) return false;
-  return make_room(extra_bytes, memory_.limit - std::min(memory_.limit, memory_.fixed + memory_.buffers),
-                   nullptr);
-}
-
-bool Store::make_room(std::size_t bytes, std::size_t ceiling, const Key* spared) {
-  if (bytes > ceiling) return false;
-  while (memory_.stored + bytes > ceiling) {
-    if (!flushed_.empty()) {
-      free_some_flushed();
-    } else if (!evicts() || !evict_one(spared)) {
-      return false;
+bool Store::admit(const Demand& demand, const Key& key) {
+  if (demand.growth > 0) {
+    const std::size_t overdraft = demand.upkeep && !evicts() ? memory_.limit / 64 : 0;
+    const std::size_t ceiling = memory_.ceiling(demand.record) + overdraft;
+    // What can never fit is refused before anything is evicted for it.
+    if (std::max(demand.growth, demand.record) + kSmallestDatabase > ceiling) return false;
+    if (databases_[key.db] && databases_[key.db]->heap().exhausted()) return false;
+    while (memory_.stored + demand.growth > ceiling) {
+      if (!free_some_flushed() && !(evicts() && evict_one(&key))) return false;
     }
   }
-  return true;
+  return demand.growth + demand.copy == 0 || make_fit(demand.growth + demand.copy, 0, Need::Records, &key);
+}
+
+bool Store::make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared) {
+  if (memory_.fits(bytes) || need == Need::Always) return true;
+  if (need == Need::Reply && held + bytes <= kTrivialHolding) return true;
+  if (memory_.fits_without_idle(bytes)) return true;
+  if (need == Need::Optional) return false;
+
+  const std::size_t holding = need == Need::Records ? held : held + bytes;
+  const auto until_it_fits = [&](auto free_some) {
+    while (!memory_.fits_without_idle(bytes)) {
+      if (!free_some()) return false;
+    }
+    return true;
+  };
+  const auto shed = [&](std::size_t above, Victims victims) {
+    return memory_.shed_holder_above(std::max(above, kTrivialHolding), victims);
+  };
+  // Keys are evicted for writes alone, and arriving writes get at most half of the memory that way.
+  const bool may_evict =
+      evicts() && (journal_ == nullptr || journal_->accepts_writes()) &&
+      (need == Need::Records || (need == Need::Write && memory_.buffers + bytes <= memory_.limit / 2));
+  // A client that is sending a write will soon give its memory back, so it goes last.
+  return until_it_fits([&] { return free_some_flushed(); }) || until_it_fits([&] {
+           return shed(need == Need::Write ? holding / 2 : holding, Victims::NotWriters);
+         }) ||
+         until_it_fits([&] { return may_evict && evict_one(spared); }) ||
+         until_it_fits([&] { return shed(holding, Victims::Anyone); });
 }
 
 // One hand goes round all the databases in turn.

@@ -102,7 +102,7 @@ void Store::remove(const Key& key, Slot slot) {
 
 void Store::flush(Db db) {
   if (size(db) == 0) return;
-  loans_.recall_all();
+  loans_.recall_if([&](const char* bytes) { return databases_[db]->heap().contains(bytes); });
   ++flushes_[db];
   // A pipeline of flushes must not pile up mappings faster than tidy() returns them.
   while (flushed_.size() >= std::size_t{2} * kDatabases) free_some_flushed();

@@ -13,6 +13,22 @@ namespace miftah {
 
 class Journal;
 
+// The memory that one or more writes need.
+struct Demand {
+  Demand& operator+=(const Demand& other) {
+    growth += other.growth;
+    record = std::max(record, other.record);
+    copy = std::max(copy, other.copy);
+    return *this;
+  }
+
+  std::size_t growth = 0;
+  std::size_t record = 0;  // the largest that is written
+  std::size_t copy = 0;    // for a moment, while an old value and a new one both exist
+  bool upkeep =
+      false;  // deadlines and renames may overdraw a little, so a full store can be told what to drop
+};
+
 // All the keys. Every change passes through here, and on to the journal and the watchers.
 //
 // Any lookup may expire a key, and freeing one record moves another. So a Record dies at the next
@@ -52,23 +68,23 @@ class Store {
   // Returns at once; tidy() frees the memory.
   void flush(Db db);
 
-  // Staying within the limit (room.cpp). These may evict, and change nothing if they refuse.
+  // Staying within the limit (room.cpp)
 
-  // Whether the key may be given a value of this size. It is not evicted itself.
-  [[nodiscard]] bool admit(const Key& key, std::size_t value_size, Millis deadline);
-  // Whether several records may be written, given the sum of their cost().
-  [[nodiscard]] bool admit(std::size_t bytes);
-  // Deadlines and renames may overdraw a little, so that a full store can still be told what to drop.
-  [[nodiscard]] bool admit_upkeep(const Key& key, std::size_t extra_bytes);
-  // Makes room for the buffer of a large write that is still arriving.
-  [[nodiscard]] bool admit_request(std::size_t request_bytes, std::size_t extra_bytes);
-  static std::size_t cost(std::size_t key_size, std::size_t value_size);
+  static Demand worst_case(std::size_t key_size, std::size_t value_size);
+  // What the key holds now counts towards it, so a full store still takes a value that is no larger.
+  Demand demand(const Key& key, std::size_t value_size, Millis deadline) const;
+  // Whether it fits as things stand.
+  bool has_room(const Demand& demand, Db db) const;
+  // Makes room, if it can, without evicting `key`. Any Record dies.
+  [[nodiscard]] bool admit(const Demand& demand, const Key& key);
+  // Makes `bytes` fit under the limit for a client that already holds `held`.
+  [[nodiscard]] bool make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared = nullptr);
+  bool could_hold(std::size_t record_bytes) const;
 
   // Bounded steps of background work (upkeep.cpp)
 
   struct Swept {
-    std::size_t seen = 0;
-    std::size_t expired = 0;
+    bool productive = false;  // much of what it looked at was due
     bool round_ended = false;
   };
   // No key is due until after this.
@@ -101,9 +117,8 @@ class Store {
   void remove(const Key& key, Slot slot);
   void announce(const Key& key, const Change& change);
 
-  bool make_room(std::size_t bytes, std::size_t ceiling, const Key* spared);
   bool evict_one(const Key* spared);
-  void free_some_flushed();
+  bool free_some_flushed();
 
   Memory& memory_;
   WhenFull when_full_;

@@ -40,6 +40,8 @@ Store::Swept Store::sweep() {
       }
     }
     index.reset_earliest(*segment, earliest);
+    const bool cut_short = earliest < now_;
+    if (cut_short) index.repeat_due_segment();
 
     // Each removal moves a record, so the keys are found again by their hash.
     for (const Hash hash : due) {
@@ -49,7 +51,7 @@ Store::Swept Store::sweep() {
       remove(Key(sweep_db_, database.record(slot.ref()).key(), hash), slot);
     }
     counters_.expired += due.size();
-    return {.seen = earliest < now_ ? due.size() : keys.size(), .expired = due.size()};
+    return {.productive = cut_short || due.size() * 4 >= keys.size()};
   }
   sweep_db_ = 0;
   return {.round_ended = true};
@@ -62,7 +64,7 @@ bool Store::untidy() const {
 }
 
 void Store::tidy() {
-  if (!flushed_.empty()) return free_some_flushed();
+  if (free_some_flushed()) return;
   for (const auto& database : databases_) {
     if (!database) continue;
     if (database->index().heap().promotable()) return database->index().heap().promote_one();
@@ -70,12 +72,14 @@ void Store::tidy() {
   }
 }
 
-void Store::free_some_flushed() {
+bool Store::free_some_flushed() {
+  if (flushed_.empty()) return false;
   Database& last = *flushed_.back();
-  if (!last.heap().dismantle(kFreedBytesPerStep) || !last.index().heap().dismantle(kFreedBytesPerStep))
-    return;
-  flushed_.pop_back();
-  if (flushed_.empty()) trim();
+  if (last.heap().dismantle(kFreedBytesPerStep) && last.index().heap().dismantle(kFreedBytesPerStep)) {
+    flushed_.pop_back();
+    if (flushed_.empty()) trim();
+  }
+  return true;
 }
 
 void Store::trim() {

@@ -12,7 +12,6 @@ namespace miftah {
 class Watches {
  public:
   using Id = std::uint64_t;
-  static Id id_of(const Key& key) { return key.hash + key.db; }
 
   // Returns the count of changes so far.
   std::uint64_t add(Id id) {
@@ -27,7 +26,7 @@ class Watches {
 
   void note_change(const Key& key) {
     if (entries_.empty()) return;
-    if (const auto found = entries_.find(id_of(key)); found != entries_.end()) ++found->second.changes;
+    if (const auto found = entries_.find(key.id()); found != entries_.end()) ++found->second.changes;
   }
 
  private:

@@ -7,7 +7,6 @@
 namespace miftah::commands {
 namespace {
 
-// Labels are outside the budget for buffers, so they are kept short.
 constexpr std::size_t kMaxLabelBytes = 1024;
 
 // Which clients LIST or KILL means.
@@ -70,23 +69,22 @@ std::optional<std::vector<Peer>> matching_peers(const Call& call, Filter filter)
 
 std::string describe(const Peer& peer, Millis now) {
   const Client& client = *peer.client;
-  const Client::Labels labels = client.set_labels ? *client.set_labels : Client::Labels();
+
   const auto seconds_since = [&](Millis then) { return (now - std::min(now, then)) / 1000; };
   const std::string_view command = spec_of(client.last_command).name;
   return fmt::format(
       "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} multi={} qbuf={} omem={} cmd={} "
       "user=default resp={} lib-name={} lib-ver={}\n",
-      client.id, peer.address, peer.local_address, labels.name, seconds_since(client.connected_at),
-      seconds_since(client.active_at), client.queueing() ? "x" : "N", client.db,
-      client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1, peer.input_bytes,
-      peer.output_bytes, command.empty() ? "NULL" : command, client.dialect == Dialect::Resp3 ? 3 : 2,
-      labels.library, labels.library_version);
+      client.id, peer.address, peer.local_address, client.label(Label::Name),
+      seconds_since(client.connected_at), seconds_since(client.active_at), client.queueing() ? "x" : "N",
+      client.db, client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1,
+      peer.input_bytes, peer.output_bytes, command.empty() ? "NULL" : command,
+      client.dialect == Dialect::Resp3 ? 3 : 2, client.label(Label::Library),
+      client.label(Label::LibraryVersion));
 }
 
-void set_label(const Call& call, std::string_view what, std::string Client::Labels::*label) {
-  if (!check_label(call, what, call.args.back())) return;
-  call.client.labels().*label = call.args.back();
-  call.reply.ok();
+void set_last_word_as(const Call& call, std::string_view what, Label label) {
+  if (check_label(call, what, call.args.back()) && set_label(call, label, call.args.back())) call.reply.ok();
 }
 
 }  // namespace
@@ -94,9 +92,9 @@ void set_label(const Call& call, std::string_view what, std::string Client::Labe
 void client_list(const Call& call) {
   const auto peers = matching_peers(call, {});
   if (!peers) return;
-  std::string lines;
-  for (const Peer& peer : *peers) lines += describe(peer, call.store().now());
-  call.reply.verbatim(lines);
+  const Output::Mark start = call.reply.output().mark();
+  for (const Peer& peer : *peers) call.reply.output().append(describe(peer, call.store().now()));
+  call.reply.verbatim_at(start);
 }
 
 void client_kill(const Call& call) {
@@ -117,24 +115,30 @@ void client_kill(const Call& call) {
 }
 
 void client_setname(const Call& call) {
-  set_label(call, "Client names", &Client::Labels::name);
+  set_last_word_as(call, "Client names", Label::Name);
 }
 
 void client_setinfo(const Call& call) {
   const std::string_view attribute = call.args[2];
-  if (is_word(attribute, "lib-name")) return set_label(call, attribute, &Client::Labels::library);
-  if (is_word(attribute, "lib-ver")) return set_label(call, attribute, &Client::Labels::library_version);
+  if (is_word(attribute, "lib-name")) return set_last_word_as(call, attribute, Label::Library);
+  if (is_word(attribute, "lib-ver")) return set_last_word_as(call, attribute, Label::LibraryVersion);
   call.reply.error(fmt::format("ERR Unrecognized option '{}'", printable(attribute)));
 }
 
 void client_getname(const Call& call) {
-  const auto& labels = call.client.set_labels;
-  if (!labels || labels->name.empty()) return call.reply.null();
-  call.reply.text(labels->name);
+  const std::string_view name = call.client.label(Label::Name);
+  if (name.empty()) return call.reply.null();
+  call.reply.text(name);
 }
 
 void client_id(const Call& call) {
   call.reply.integer(static_cast<std::int64_t>(call.client.id));
+}
+
+bool set_label(const Call& call, Label label, std::string_view text) {
+  const bool set = call.client.set_label(label, text, call.service.budget);
+  if (!set) call.reply.error(kBudgetSpent);
+  return set;
 }
 
 bool check_label(const Call& call, std::string_view what, std::string_view text) {

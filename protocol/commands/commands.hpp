@@ -26,4 +26,9 @@ Handler client_id, client_setname, client_getname, client_setinfo, client_list, 
 Handler config_get, command_list, command_count, server_time;
 Handler info;
 
+// Nothing, SYNC or ASYNC. They all mean the same here.
+bool is_flush_mode(Args words);
+// The exact memory that MSET with these words needs.
+Demand demand_of_pairs(const Store& store, Db db, Args args);
+
 }  // namespace miftah::commands

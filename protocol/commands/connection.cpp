@@ -48,6 +48,7 @@ void describe_server(const Call& call) {
 }  // namespace
 
 void ping(const Call& call) {
+  if (call.args.size() > 2) return call.wrong_arity();
   if (call.args.size() == 1) return call.reply.status("PONG");
   call.reply.text(call.args[1]);
 }
@@ -95,7 +96,7 @@ void hello(const Call& call) {
         "<user> <pass> option can be used to authenticate the client and select the RESP protocol version at "
         "the same time");
   }
-  if (name) call.client.labels().name = *name;
+  if (name && !set_label(call, Label::Name, *name)) return;
   call.client.dialect = dialect;
   call.reply.switch_to(dialect);
   describe_server(call);

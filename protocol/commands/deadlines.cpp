@@ -78,9 +78,7 @@ std::optional<Millis> positive_deadline(const Call& call, std::size_t index, Tim
 
 bool admit_deadline(const Call& call, Record record, Millis deadline) {
   const bool grows = record.deadline() == kNever && deadline != kNever && deadline > call.store().now();
-  if (!grows || call.store().admit_upkeep(call.key, sizeof deadline)) return true;
-  call.reply.error(kStoreFull);
-  return false;
+  return !grows || call.admit({.growth = sizeof deadline, .upkeep = true});
 }
 
 void apply_deadline(const Call& call, Millis deadline) {

@@ -9,5 +9,7 @@ constexpr std::string_view kRedisVersion = "7.2.4";
 
 // Whether the text may be shown in CLIENT LIST. If not, replies with an error about `what`.
 [[nodiscard]] bool check_label(const Call& call, std::string_view what, std::string_view text);
+// Replies only on failure.
+[[nodiscard]] bool set_label(const Call& call, Label label, std::string_view text);
 
 }  // namespace miftah::commands

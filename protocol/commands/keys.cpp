@@ -87,10 +87,12 @@ void type(const Call& call) {
 void rename_key(const Call& call) {
   const bool only_if_absent = call.spec.command == Command::RenameNx;
   const Key target(call.client.db, call.args[2]);
-  if (!call.store().find(call.key)) return call.reply.error("ERR no such key");
+  const Record source = call.store().find(call.key);
+  if (!source) return call.reply.error("ERR no such key");
+  const std::size_t size = source.value().size();
   if (only_if_absent && call.store().find(target)) return call.reply.integer(0);
   const std::size_t longer_by = target.bytes.size() - std::min(target.bytes.size(), call.key.bytes.size());
-  if (longer_by > 0 && !call.store().admit_upkeep(call.key, longer_by)) return call.reply.error(kStoreFull);
+  if (!call.admit({.growth = longer_by, .copy = size, .upkeep = true})) return;
   call.store().rename(call.key, target);
   if (only_if_absent) return call.reply.integer(1);
   call.reply.ok();
@@ -118,10 +120,12 @@ void dbsize(const Call& call) {
   call.reply.integer(static_cast<std::int64_t>(call.store().size(call.client.db)));
 }
 
+bool is_flush_mode(Args words) {
+  return words.empty() || (words.size() == 1 && (is_word(words[0], "sync") || is_word(words[0], "async")));
+}
+
 void flush(const Call& call) {
-  const bool has_mode =
-      call.args.size() == 2 && (is_word(call.args[1], "sync") || is_word(call.args[1], "async"));
-  if (call.args.size() > 1 && !has_mode) return call.reply.error(kSyntaxError);
+  if (!is_flush_mode(call.args.subspan(1))) return call.reply.error(kSyntaxError);
   for (Db db = 0; db < kDatabases; ++db) {
     if (db == call.client.db || call.spec.command == Command::FlushAll) call.store().flush(db);
   }

@@ -7,7 +7,7 @@ namespace {
 void write_at(const Call& call, Record old, std::size_t offset, std::string_view bytes) {
   const bool exists = static_cast<bool>(old);
   const std::size_t size = std::max(exists ? old.value().size() : 0, offset + bytes.size());
-  if (!call.admit(size, exists ? old.deadline() : kNever)) return;
+  if (!call.admit(size, exists ? old.deadline() : kNever, exists ? old.value().size() : 0)) return;
   if (!exists && offset == 0) {
     call.store().set(call.key, bytes, kNever);
   } else {

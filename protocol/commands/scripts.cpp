@@ -1,7 +1,6 @@
 #include "protocol/lua/scripts.hpp"
 
 #include "protocol/commands/commands.hpp"
-#include "protocol/text.hpp"
 
 namespace miftah::commands {
 
@@ -18,9 +17,7 @@ void script_exists(const Call& call) {
 }
 
 void script_flush(const Call& call) {
-  const bool has_mode =
-      call.args.size() == 3 && (is_word(call.args[2], "sync") || is_word(call.args[2], "async"));
-  if (call.args.size() > 2 && !has_mode)
+  if (!is_flush_mode(call.args.subspan(2)))
     return call.reply.error("ERR SCRIPT FLUSH only support SYNC|ASYNC option");
   call.service.scripts().flush();
   call.reply.ok();

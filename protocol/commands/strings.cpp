@@ -84,7 +84,8 @@ std::optional<Options> read_options(const Call& call) {
 // Returns false if it has replied with an error. With the GET option it replies with the old value.
 bool store_value(const Call& call, std::string_view value, Millis deadline, bool get = false) {
   const bool overdue = deadline < call.store().now();
-  if (!overdue && !call.admit(value.size(), deadline)) return false;
+  const Record old = get ? call.store().find(call.key) : Record();
+  if (!overdue && !call.admit(value.size(), deadline, old ? old.value().size() : 0)) return false;
   if (get) call.reply.value(call.read(call.key));
   if (overdue) {
     call.store().erase(call.key);
@@ -151,6 +152,13 @@ void mget(const Call& call) {
   call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) { call.reply.value(call.read(key)); });
 }
 
+Demand demand_of_pairs(const Store& store, Db db, Args args) {
+  Demand demand;
+  for (std::size_t i = 1; i + 1 < args.size(); i += 2)
+    demand += store.demand(Key(db, args[i]), args[i + 1].size(), kNever);
+  return demand;
+}
+
 void mset(const Call& call) {
   if (call.args.size() % 2 == 0) return call.wrong_arity();
   const bool only_if_absent = call.spec.command == Command::MSetNx;
@@ -159,10 +167,15 @@ void mset(const Call& call) {
     call.for_each_key(2, [&](const Key& key, std::size_t /*index*/) { any = any || call.store().find(key); });
     if (any) return call.reply.integer(0);
   }
-  std::size_t cost = 0;
+  Demand at_most;
   for (std::size_t i = 1; i < call.args.size(); i += 2)
-    cost += Store::cost(call.args[i].size(), call.args[i + 1].size());
-  if (!call.store().admit(cost)) return call.reply.error(kStoreFull);
+    at_most += Store::worst_case(call.args[i].size(), call.args[i + 1].size());
+  if (!call.store().has_room(at_most, call.client.db)) {
+    // Eviction could take the very keys whose room the exact demand counts on.
+    if (!call.admit(call.store().evicts() ? at_most
+                                          : demand_of_pairs(call.store(), call.client.db, call.args)))
+      return;
+  }
 
   call.for_each_key(
       2, [&](const Key& key, std::size_t index) { call.store().set(key, call.args[index + 1], kNever); });

@@ -19,7 +19,10 @@ constexpr std::chrono::seconds kTimeLimit{1};
 constexpr std::size_t kByteLimit = 128 * kMiB;
 // LuaJIT does not bound recursion through library calls such as gsub, each of which takes C stack.
 constexpr auto kStackLimit = static_cast<std::ptrdiff_t>(kMiB);
+// Every call is checked too, because a library function runs no instructions however long it takes.
+constexpr int kChecks = LUA_MASKCOUNT | LUA_MASKCALL;
 constexpr int kInstructionsPerCheck = 100;
+constexpr std::size_t kMaxErrorBytes = 4 * kKiB;
 constexpr const char* kChunkName = "@user_script";
 
 const char* stack_top() {
@@ -52,7 +55,7 @@ Interpreter::Interpreter(Service& service)
   client_.dialect = Dialect::Resp2;
   globals_ = build_sandbox(lua_, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded});
   lua_gc(lua_, LUA_GCSETSTEPMUL, 400);
-  lua_sethook(lua_, check_limits, LUA_MASKCOUNT, kInstructionsPerCheck);
+  lua_sethook(lua_, check_limits, kChecks, kInstructionsPerCheck);
 }
 
 Interpreter::~Interpreter() {
@@ -74,7 +77,10 @@ void* Interpreter::allocate(void* self, void* block, std::size_t old_size, std::
   auto& interpreter = *static_cast<Interpreter*>(self);
   const auto with_overhead = [](std::size_t bytes) { return bytes == 0 ? 0 : bytes + 2 * sizeof(void*); };
   const std::size_t growth = with_overhead(size) - with_overhead(old_size);  // wraps around when shrinking
-  if (size > old_size && interpreter.bytes_ + growth > interpreter.byte_limit_) {
+  Memory& memory = interpreter.service_.store.memory();
+  const bool limited = size > old_size && interpreter.byte_limit_ != SIZE_MAX;
+  if (limited &&
+      (interpreter.bytes_ + growth > interpreter.byte_limit_ || !memory.fits_without_idle(growth))) {
     interpreter.stop("it ran out of memory");
     return nullptr;
   }
@@ -85,14 +91,14 @@ void* Interpreter::allocate(void* self, void* block, std::size_t old_size, std::
     return nullptr;
   }
   interpreter.bytes_ += growth;
-  interpreter.service_.store.memory().buffers += growth;
+  memory.buffers += growth;
   return moved;
 }
 
 // From here on every instruction fails, so pcall cannot carry on.
 void Interpreter::stop(const char* reason) {
   if (stopped_because_ == nullptr) stopped_because_ = reason;
-  lua_sethook(lua_, check_limits, LUA_MASKCOUNT, 1);
+  lua_sethook(lua_, check_limits, kChecks, 1);
 }
 
 void Interpreter::check_limits(lua_State* lua, lua_Debug* /*where*/) {
@@ -114,7 +120,8 @@ bool Interpreter::protect(Reply& reply, Work work) {
   const Output::Mark start = reply.output().mark();
   bytes_before_ = bytes_;
   collected_at_ = 0;
-  byte_limit_ = bytes_ + std::min(kByteLimit, service_.store.memory().spare());
+  const Memory& memory = service_.store.memory();
+  byte_limit_ = bytes_ + (memory.fits_without_idle(kByteLimit) ? kByteLimit : memory.spare());
   time_limit_ = Clock::now() + kTimeLimit;
   stack_start_ = stack_top();
   const auto trampoline = [](lua_State* lua) {
@@ -129,7 +136,7 @@ bool Interpreter::protect(Reply& reply, Work work) {
   if (stopped_because_ != nullptr) {
     reply.error(fmt::format("ERR the script was stopped because {}", stopped_because_));
   } else {
-    reply.error(fmt::format("ERR {}", text_at(lua_, -1)));
+    reply.error(fmt::format("ERR {}", text_at(lua_, -1).substr(0, kMaxErrorBytes)));
   }
   lua_settop(lua_, 0);
   return false;
@@ -166,7 +173,7 @@ void Interpreter::run(const Script& script, Args keys, Args values, Db db, Reply
     lua_pushcfunction(lua_, note_error_line);
     lua_rawgeti(lua_, LUA_REGISTRYINDEX, script.function);
     if (lua_pcall(lua_, 0, 1, -2) != 0) return reply_with_error(script, reply);
-    reply_with_value(lua_, reply);
+    reply_with_value(lua_, reply, check_limits);
   });
   if (output_.text().capacity() > Budget::kLargeBlock) output_.text().release();
 }
@@ -176,8 +183,8 @@ void Interpreter::reply_with_error(const Script& script, Reply& reply) {
   const std::string_view text = lua_isstring(lua_, -1) != 0 ? text_at(lua_, -1) : luaL_typename(lua_, -1);
   // A tail call leaves no frame to take the line from.
   const std::string line = error_line_ > 0 ? fmt::format(":{}", error_line_) : "";
-  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ", coded.value_or(text),
-                          script.digest, kChunkName, line));
+  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ",
+                          coded.value_or(text).substr(0, kMaxErrorBytes), script.digest, kChunkName, line));
 }
 
 int Interpreter::note_error_line(lua_State* lua) {
@@ -198,7 +205,6 @@ int Interpreter::note_seeded(lua_State* lua) {
 // redis.call and redis.pcall. The upvalue says whether an error is raised or returned.
 int Interpreter::call_command(lua_State* lua) {
   Interpreter& self = of(lua);
-  check_limits(lua, nullptr);
   self.output_.rewind({});
   self.answer_command(lua, lua_gettop(lua));
   if (self.output_.overflowed()) {
@@ -224,7 +230,7 @@ void Interpreter::answer_command(lua_State* lua, int count) {
   const CommandSpec& spec = spec_of(find_command(words_.front()));
   if (spec.command == Command::Unknown || spec.is(kLineOnly))
     return reply.error("ERR Unknown command called from script");
-  if (words_.size() <= spec.min_args || words_.size() - 1 > spec.max_args) {
+  if (!spec.takes(words_.size() - 1)) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kPrelude = R"lua(
 local call, protected_call, sha1hex, seeded, seed = ...
-local error, type, rawget, raw_pcall, raw_tostring = error, type, rawget, pcall, tostring
+local error, type, rawget, raw_pcall = error, type, rawget, pcall
 
 local function refuse() error("Attempt to modify a readonly table", 2) end
 
@@ -48,12 +48,9 @@ getmetatable("").__metatable = false
 local globals = {redis = sealed(api), server = sealed(api)}
 for name in ("string table math bit"):gmatch("%S+") do globals[name] = sealed(_G[name]) end
 for name in ([[_VERSION assert error getmetatable ipairs next pairs rawequal rawget rawset select setmetatable
-               tonumber type unpack]]):gmatch("%S+") do
+               tonumber tostring type unpack]]):gmatch("%S+") do
   globals[name] = _G[name]
 end
-
--- No tail call: with __tostring set to tostring itself, that would loop without running an instruction.
-function globals.tostring(value) return (raw_tostring(value)) end
 
 -- A failed redis.call raises a table, but scripts expect pcall to give them its text.
 local function unwrap(succeeded, ...)
@@ -67,7 +64,7 @@ function globals.pcall(...) return unwrap(raw_pcall(...)) end
 
 globals._G = sealed(globals)
 setmetatable(globals, {__index = function(_, name)
-  error("Script attempted to access nonexistent global variable '" .. raw_tostring(name) .. "'", 2)
+  error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
 end})
 return globals, setmetatable({}, {__index = globals, __newindex = refuse})
 )lua";

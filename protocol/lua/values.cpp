@@ -46,7 +46,8 @@ std::optional<std::string_view> text_field(lua_State* lua, const char* name) {
 
 class Encoder {
  public:
-  Encoder(lua_State* lua, Reply& reply) : lua_(lua), reply_(reply), start_(reply.output().size()) {}
+  Encoder(lua_State* lua, Reply& reply, lua_Hook check)
+      : lua_(lua), reply_(reply), check_(check), start_(reply.output().size()) {}
 
   void pop_value(int depth) {
     if (depth > kMaxDepth) luaL_error(lua_, "the script's result is nested too deeply, or is cyclic");
@@ -59,14 +60,20 @@ class Encoder {
       case LUA_TSTRING: reply_.text(text_at(lua_, -1)); break;
       case LUA_TNUMBER: reply_.integer(truncated(lua_tonumber(lua_, -1))); break;
       case LUA_TTABLE: table(depth); break;
-      default:
-        lua_type(lua_, -1) == LUA_TBOOLEAN&& lua_toboolean(lua_, -1) != 0 ? reply_.integer(1) : reply_.null();
+      case LUA_TBOOLEAN:
+        if (lua_toboolean(lua_, -1) != 0) {
+          reply_.integer(1);
+          break;
+        }
+        [[fallthrough]];
+      default: reply_.null();
     }
     lua_settop(lua_, top - 1);
   }
 
  private:
   void table(int depth) {
+    check_(lua_, nullptr);
     if (const auto error = text_field(lua_, "err"))
       return reply_.error(error->substr(error->starts_with('-') ? 1 : 0));
     if (const auto status = text_field(lua_, "ok")) return reply_.status(*status);
@@ -104,6 +111,7 @@ class Encoder {
 
   lua_State* lua_;
   Reply& reply_;
+  lua_Hook check_;
   std::size_t start_;
   std::size_t values_ = 0;
 };
@@ -153,8 +161,8 @@ void push_reply(lua_State* lua, std::string_view& reply) {
   }
 }
 
-void reply_with_value(lua_State* lua, Reply& reply) {
-  Encoder(lua, reply).pop_value(0);
+void reply_with_value(lua_State* lua, Reply& reply, lua_Hook check) {
+  Encoder(lua, reply, check).pop_value(0);
 }
 
 }  // namespace miftah

@@ -8,6 +8,7 @@
 #include "protocol/reply.hpp"
 
 struct lua_State;
+struct lua_Debug;
 
 namespace miftah {
 
@@ -20,7 +21,7 @@ std::optional<std::string_view> error_in_table(lua_State* lua);
 
 // Takes one RESP2 reply off the front of `reply` and pushes its value.
 void push_reply(lua_State* lua, std::string_view& reply);
-// Pops the top value.
-void reply_with_value(lua_State* lua, Reply& reply);
+// Pops the top value. `check` is called for each table, and may raise an error to stop a long walk.
+void reply_with_value(lua_State* lua, Reply& reply, void (*check)(lua_State*, lua_Debug*));
 
 }  // namespace miftah

@@ -27,8 +27,7 @@ bool Compactor::has_work() const {
   if (!can_copy()) return false;
   // Unless clients press, go no faster than the disk.
   if (copying_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
-  return !journal_.copy_is_settling() &&
-         journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
+  return !journal_.is_moving_start() && journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
 }
 
 void Compactor::begin() {
@@ -97,7 +96,7 @@ std::size_t Compactor::copy_some() {
 }
 
 bool Compactor::run_to_end() {
-  begin();
+  if (journal_.health() != Journal::Health::Rewriting) begin();
   while (copying_ && can_copy()) {
     step();
     journal_.commit();
@@ -105,6 +104,12 @@ bool Compactor::run_to_end() {
   journal_.settle();
   while (journal_.has_obsolete_file()) journal_.remove_obsolete_file();
   return journal_.accepts_writes();
+}
+
+bool Compactor::close_journal() {
+  if (journal_.health() == Journal::Health::Stalled) journal_.retry();
+  journal_.settle();
+  return journal_.accepts_writes() || (journal_.health() != Journal::Health::Stalled && run_to_end());
 }
 
 }  // namespace miftah

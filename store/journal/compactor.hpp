@@ -17,8 +17,10 @@ class Compactor {
   void begin();
   // Compacts without serving. False if the journal failed.
   [[nodiscard]] bool run_to_end();
+  // For a clean stop: syncs the journal, after mending it if it is failing. False if that fails.
+  [[nodiscard]] bool close_journal();
 
-  bool active() const { return copying_ || journal_.copy_is_settling() || journal_.has_obsolete_file(); }
+  bool active() const { return copying_ || journal_.is_moving_start() || journal_.has_obsolete_file(); }
   std::uint64_t completed() const { return completed_; }
 
  private:

@@ -75,6 +75,17 @@ bool Directory::sync() const {
   return ::fsync(descriptor()) == 0;
 }
 
+// A short write is followed by another, which either finishes or says why it cannot.
+bool write_at(const Descriptor& file, std::string_view bytes, std::uint64_t offset) {
+  while (!bytes.empty()) {
+    const ssize_t wrote = ::pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (wrote <= 0) return false;
+    bytes.remove_prefix(wrote);
+    offset += wrote;
+  }
+  return true;
+}
+
 void sync_path(const fs::path& path) {
   const Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   require(opened && ::fsync(opened.get()) == 0, "cannot sync " + path.string());

@@ -34,6 +34,9 @@ class Directory {
   Descriptor descriptor_;
 };
 
+// Reports failure through errno.
+[[nodiscard]] bool write_at(const Descriptor& file, std::string_view bytes, std::uint64_t offset);
+
 // Waits until a file or a directory is on the disk. For start-up: it throws.
 void sync_path(const std::filesystem::path& path);
 

@@ -22,7 +22,7 @@ Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
       first_unsynced_(tail.end.file) {
   // Files before the start may go only once a frame that names the start is known to be synced.
   if (writer_.oldest_file() < tail.first_file) {
-    ++appended_;
+    owe_synced_frame();
   } else {
     obsolete_below_ = tail.first_file;
   }
@@ -107,7 +107,7 @@ Gate Journal::gate(Ticket ticket) const {
 Journal::Urgency Journal::sync_urgency() const {
   if (syncing_ || written_.count <= synced_) return Urgency::None;
   if (sync_failed_ && health_ != Health::Settling) return Urgency::None;
-  const bool urgent = fsync_ == Fsync::Always || copy_is_settling() || written_.count - synced_ >= kFileBytes;
+  const bool urgent = fsync_ == Fsync::Always || is_moving_start() || written_.count - synced_ >= kFileBytes;
   return urgent ? Urgency::Now : Urgency::WithinASecond;
 }
 
@@ -136,12 +136,12 @@ void Journal::collect_sync() {
   first_unsynced_ = covered.tail.end.file;
   writer_.tail().synced = covered.tail.end;
   frame_owed_ = true;
-  if (health_ == Health::Settling && covered.tail.first_file == copy_file_) recover();
+  if (health_ == Health::Settling && covered.tail.first_file == copy_file_) resume();
   if (health_ != Health::Settling) obsolete_below_ = std::max(obsolete_below_, covered.tail.first_file);
   if (new_start_ && synced_ >= new_start_->count) {
     writer_.tail().first_file = new_start_->file;
     new_start_.reset();
-    ++appended_;  // the frame that says so needs a sync of its own
+    owe_synced_frame();
   }
 }
 
@@ -164,19 +164,23 @@ bool Journal::begin_copy() {
   if (!end_frame(PieceHeader::kEndsFile)) return false;
   copy_file_ = writer_.tail().end.file;
   if (sync_failed_) first_unsynced_ = copy_file_;
+  // Until a header names the new start, replay reads the copy on top of the old files, which lack lost
+  // deletes.
+  for (Db db = 0; db < kDatabases && health_ == Health::Rewriting; ++db)
+    copy({.kind = Change::Kind::Flush, .db = db});
   return true;
 }
 
 void Journal::end_copy() {
   if (health_ == Health::Rewriting) health_ = Health::Settling;
-  frame_owed_ = true;
-  new_start_ = {copy_file_, ++appended_};
+  owe_synced_frame();
+  new_start_ = {copy_file_, appended_};
   commit();
 }
 
 void Journal::retry() {
   if (!writer_.cut_back(fallback_.tail.end)) return;
-  if (write_piece(PieceHeader::kEndsFrame)) return recover();
+  if (write_piece(PieceHeader::kEndsFrame)) return resume();
   fail(Health::Stalled, "write", errno);
 }
 
@@ -196,7 +200,13 @@ void Journal::fail(Health health, const char* action, int error) {
   first_unsynced_ = fallback_.tail.synced.file;
 }
 
-void Journal::recover() {
+// Counts the frame as one byte, so that it is waited for like any change.
+void Journal::owe_synced_frame() {
+  frame_owed_ = true;
+  ++appended_;
+}
+
+void Journal::resume() {
   health_ = Health::Sound;
   sync_failed_ = false;
   fallback_ = written_;

@@ -61,7 +61,7 @@ class Journal {
   [[nodiscard]] bool begin_copy();
   void copy(const Change& change);
   void end_copy();
-  bool copy_is_settling() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
+  bool is_moving_start() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
   bool has_obsolete_file() const { return writer_.oldest_file() < obsolete_below_; }
   void remove_obsolete_file() { writer_.remove_oldest(); }
 
@@ -93,7 +93,8 @@ class Journal {
   bool end_frame(std::uint32_t flags);
   bool write_piece(std::uint32_t flags);
   void fail(Health health, const char* action, int error);
-  void recover();
+  void owe_synced_frame();
+  void resume();
 
   Fsync fsync_;
   Writer writer_;

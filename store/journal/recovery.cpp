@@ -1,5 +1,6 @@
 #include "store/journal/recovery.hpp"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 
 #include "store/journal/compactor.hpp"
@@ -31,7 +32,9 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
       apply(changes[i], keys[i], store);
       if (memory.stored <= replay_ceiling(memory) && changes[i].kind != Change::Kind::Flush) continue;
       while (store.untidy()) store.tidy();
-      if (store.evicts() && memory.stored > replay_ceiling(memory)) std::ignore = store.admit(0);
+      if (memory.largest_may_be_gone) store.trim();
+      if (store.evicts() && memory.stored > replay_ceiling(memory))
+        std::ignore = store.admit({.growth = 1}, Key());
       if (memory.used() > std::max(memory.limit, recovery.machine_limit))
         refuse_for_memory(memory, "more than");
     }
@@ -78,6 +81,19 @@ void set_aside_after(Position end, const Directory& directory, const Survey& sur
                end.offset, directory.path_of(end.file).string());
 }
 
+// After a failed sync the page cache can hold bytes that no later sync would write, so they are written
+// again.
+void secure(const Directory& directory, Position unsynced) {
+  std::string contents;
+  directory.read(unsynced.file, contents);
+  const Descriptor file = directory.open(unsynced.file, O_WRONLY);
+  require(file &&
+              write_at(file, std::string_view(contents).substr(std::min(unsynced.offset, contents.size())),
+                       unsynced.offset) &&
+              ::fdatasync(file.get()) == 0,
+          "cannot sync " + directory.path_of(unsynced.file).string());
+}
+
 }  // namespace
 
 std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const Recovery& recovery) {
@@ -94,7 +110,8 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
 
   set_aside_after(end, directory, survey);
   for (const auto& [file, size] : survey.sizes) {
-    if (file >= survey.synced.file && Position{file, 0} < end) sync_path(directory.path_of(file));
+    if (file < survey.synced.file || Position{file, 0} >= end) continue;
+    secure(directory, {file, file == survey.synced.file ? survey.synced.offset : 0});
   }
   sync_path(directory.path());
 

@@ -11,7 +11,7 @@ struct Recovery {
   Millis now = 0;
   // A log's past may have held more than its end does. Without eviction, replay may use this much.
   std::size_t machine_limit = std::numeric_limits<std::size_t>::max();
-  Progress progress = [](std::size_t /*done*/, std::size_t /*total*/) {};
+  Progress progress = [](std::string_view /*doing*/, std::size_t /*done*/, std::size_t /*total*/) {};
 };
 
 // Fills an empty store from the directory, sets aside a torn tail, and returns the journal that the store

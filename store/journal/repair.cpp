@@ -15,14 +15,13 @@ namespace fs = std::filesystem;
 // A patch to a value from before a gap could make a value that no client ever wrote, so such a key is
 // dropped. Returns how many were.
 std::size_t salvage(const Directory& directory, Survey::Run run, Store& store, const Progress& progress) {
-  std::unordered_set<Watches::Id> set_in_run;
+  std::unordered_set<std::uint64_t> set_in_run;
   std::size_t dropped = 0;
   replay(directory, run, store, progress, [&](auto changes, auto keys) {
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const Change::Kind kind = changes[i].kind;
-      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros)
-        set_in_run.insert(Watches::id_of(keys[i]));
-      if (kind == Change::Kind::Patch && !set_in_run.contains(Watches::id_of(keys[i]))) {
+      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros) set_in_run.insert(keys[i].id());
+      if (kind == Change::Kind::Patch && !set_in_run.contains(keys[i].id())) {
         dropped += store.erase(keys[i]) ? 1 : 0;
       } else {
         apply(changes[i], keys[i], store);

@@ -34,7 +34,7 @@ void replay(const Directory& directory, Survey::Run run, const Store& store, con
   std::string contents;
   for (Position place = run.begin; place < run.end;) {
     if (place == run.begin || place.offset == 0) {
-      progress((place.file - run.begin.file) * kFileBytes,
+      progress("replaying", (place.file - run.begin.file) * kFileBytes,
                (run.end.file - run.begin.file) * kFileBytes + run.end.offset);
       directory.read(place.file, contents);
       place.offset = std::max<std::uint64_t>(place.offset, kFileHeaderBytes);

@@ -35,7 +35,8 @@ class RunFinder {
 bool has_file_header(const Directory& directory, FileNumber file, std::string_view contents) {
   if (contents.size() < kFileHeaderBytes || !contents.starts_with(kMagic)) return false;
   const auto version = load<std::uint32_t>(contents.data() + kMagic.size());
-  if (version > kFormatVersion) {
+  // Versions will stay small, so a large one is damage, which --repair can get past.
+  if (version > kFormatVersion && version <= UINT8_MAX) {
     throw std::runtime_error(
         fmt::format("{} has format version {} at offset {}, but this server reads up to {}",
                     directory.path_of(file).string(), version, kMagic.size(), kFormatVersion));
@@ -53,7 +54,7 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
   std::string buffer;
   std::size_t done = 0;
   for (const auto& [file, size] : sizes) {
-    progress(done, total);
+    progress("checking", done, total);
     done += size;
     directory.read(file, buffer);
     const std::string_view contents = buffer;

@@ -8,7 +8,7 @@
 namespace miftah {
 
 // Told how many of how many bytes a long read has covered. It may throw to stop the read.
-using Progress = std::function<void(std::size_t done, std::size_t total)>;
+using Progress = std::function<void(std::string_view doing, std::size_t done, std::size_t total)>;
 
 // What a journal's files hold, found by checking every checksum and changing nothing.
 struct Survey {

@@ -32,14 +32,8 @@ bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
     put(put_bytes(start, kMagic), kFormatVersion);
   }
 
-  // A short write is followed by another, which either finishes or says why it cannot.
   const std::size_t total = payload + size - start;
-  for (std::size_t done = 0; done < total;) {
-    const ssize_t wrote =
-        ::pwrite(current_.get(), start + done, total - done, static_cast<off_t>(offset + done));
-    if (wrote <= 0) return false;
-    done += wrote;
-  }
+  if (!write_at(current_, {start, total}, offset)) return false;
   note_size(file, offset + total);
   tail_.end = header.next(place);
   if (tail_.end.file != file) current_ = Descriptor();

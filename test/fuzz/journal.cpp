@@ -44,7 +44,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
 
   Memory memory;
   Store store(memory);
-  const Progress quiet = [](std::size_t /*done*/, std::size_t /*total*/) {};
+  const Progress quiet = [](std::string_view /*doing*/, std::size_t /*done*/, std::size_t /*total*/) {};
   try {
     const Survey survey(directory, quiet);
     Position reached{survey.first_file, 0};

@@ -62,6 +62,13 @@ TEST_CASE("a reply that borrows a value shows it as it was when the command ran"
         "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
 }
 
+TEST_CASE("a verbatim string from a script has the length that it announces") {
+  Conversation conversation;
+  conversation.say(resp({"HELLO", "3"}));
+  CHECK_EQ(conversation.say(resp({"EVAL", "return {verbatim_string={format='é',string='hi'}}", "0"})),
+           "=6\r\né :hi\r\n");
+}
+
 TEST_CASE("every command is found by its name in any letter case, and nothing else is") {
   for (const CommandSpec& spec : all_commands()) {
     std::string name(spec.name);

@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
+#include <csignal>
 #include <fstream>
 #include <map>
 
@@ -18,7 +20,8 @@ namespace fs = std::filesystem;
 using Contents = std::map<std::string, std::string>;
 
 struct Opened {
-  explicit Opened(const fs::path& path, Millis now = 1) : directory(path) {
+  explicit Opened(const fs::path& path, Millis now = 1, std::size_t limit = Memory().limit)
+      : memory{.limit = limit}, directory(path) {
     spdlog::set_level(spdlog::level::off);
     journal = recover(directory, store, {.now = now});
   }
@@ -43,7 +46,7 @@ struct Opened {
   }
 
   Memory memory;
-  Store store{memory};
+  Store store{memory, Store::WhenFull::Evict};
   Directory directory;
   std::unique_ptr<Journal> journal;
 };
@@ -98,6 +101,17 @@ std::vector<Contents> write_story(Opened& opened) {
 
 Contents story_ending() {
   return {{"0/c", "onemore"}, {"3/b", "two@9000000000000"}, {"15/z", std::string(2, '\0')}};
+}
+
+template <typename Work>
+void with_full_disk(Work work) {
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit full{.rlim_cur = 0, .rlim_max = usual.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  ::setrlimit(RLIMIT_FSIZE, &full);
+  work();
+  ::setrlimit(RLIMIT_FSIZE, &usual);
 }
 
 // Three files and a little more.
@@ -220,6 +234,41 @@ TEST_CASE("a stop after any step of a compaction under writes loses nothing") {
     REQUIRE(Opened(copy.path()).contents() == opened.contents());
   }
   CHECK_FALSE(fs::exists(dir.path() / Directory::name_of(1)));
+}
+
+TEST_CASE("a transaction that a failed write lost comes back whole, however far the mending got") {
+  const TempDir dir;
+  const std::string large(kMiB, 'b');
+  {
+    Opened opened(dir.path());
+    opened.set("a", "old");
+    with_full_disk([&] {
+      opened.store.erase(Key(0, "a"));
+      opened.set("b", large);
+    });
+    REQUIRE(opened.journal->health() == Journal::Health::Broken);
+    Compactor compactor(opened.store, *opened.journal);
+    SUBCASE("killed before the new start is named") {
+      compactor.begin();
+      while (compactor.has_work()) compactor.step();
+      CHECK(opened.journal->health() == Journal::Health::Settling);
+    }
+    SUBCASE("stopped cleanly before the first retry") {
+      CHECK(compactor.close_journal());
+    }
+  }
+  CHECK(Opened(dir.path()).contents() == Contents{{"0/b", large}});
+}
+
+TEST_CASE("a large value that is long gone takes no room from a replay") {
+  const TempDir dir;
+  {
+    Opened opened(dir.path());
+    opened.set("large", std::string(6 * kMiB, 'v'));
+    opened.store.erase(Key(0, "large"));
+    for (int i = 0; i < 130; ++i) opened.set(std::to_string(i), std::string(100 * kKiB, 'v'));
+  }
+  CHECK_EQ(Opened(dir.path(), 1, 16 * kMiB).store.size(), 130);
 }
 
 TEST_CASE("repair keeps the sound frames, and drops a key whose base value was lost") {

@@ -16,8 +16,12 @@ struct Fixture {
   void set(const std::string& key, std::string_view value, Millis deadline = kNever) {
     store.set(Key(0, key), value, deadline);
   }
+  bool admit(const std::string& name, std::size_t size) {
+    const Key key(0, name);
+    return store.admit(store.demand(key, size, kNever), key);
+  }
   bool set_if_room(const std::string& key, std::string_view value) {
-    const bool admitted = store.admit(Key(0, key), value.size(), kNever);
+    const bool admitted = admit(key, value.size());
     if (admitted) set(key, value);
     return admitted;
   }
@@ -194,6 +198,14 @@ TEST_CASE("the sweep finds a few due keys among many, and then knows when to wak
   CHECK_EQ(fixture.store.earliest_deadline(), 9000);
 }
 
+TEST_CASE("one round of the sweep takes every due key, however large") {
+  Fixture fixture;
+  for (int i = 0; i < 40; ++i) fixture.set(std::to_string(i), std::string(200 * kKiB, 'v'), 100);
+  fixture.store.set_time(101);
+  while (!fixture.store.sweep().round_ended) continue;
+  CHECK_EQ(fixture.store.size(), 0);
+}
+
 TEST_CASE("a full store refuses new keys, keeps the old, and takes a value that is no larger") {
   Fixture fixture;
   fixture.memory.limit = 4 * kMiB;
@@ -215,10 +227,10 @@ TEST_CASE("eviction keeps the hot keys, the key being written, and the limit") {
     if (!fixture.has("hot" + std::to_string(i % 100))) FAIL("lost a hot key");
     if (fixture.memory.stored > fixture.memory.ceiling() + 32 * kKiB) FAIL("over the limit");
   }
-  CHECK(fixture.store.admit(Key(0, "99999"), kMiB + kMiB / 4, kNever));
+  CHECK(fixture.admit("99999", kMiB + kMiB / 4));
   CHECK(fixture.has("99999"));
   const std::size_t before = fixture.store.size(0);
-  CHECK_FALSE(fixture.store.admit(Key(0, "huge"), 4 * kMiB, kNever));
+  CHECK_FALSE(fixture.admit("huge", 4 * kMiB));
   CHECK_EQ(fixture.store.size(0), before);
 }
 
@@ -241,6 +253,11 @@ TEST_CASE("a lent value keeps its bytes whatever happens to its key") {
   }
   SUBCASE("flushed") {
     fixture.store.flush(0);
+  }
+  SUBCASE("another database flushed") {
+    fixture.store.set(Key(1, "k"), "v", kNever);
+    fixture.store.flush(1);
+    copied = false;
   }
   SUBCASE("moved") {
     copied = !fixture.store.erase(Key(0, "next"));

@@ -1,0 +1,126 @@
+// What happens when keys, requests, replies and scripts compete for the last of the memory.
+
+#include <sys/socket.h>
+
+#include <list>
+
+#include "test/server/limited.hpp"
+
+namespace miftah::test {
+namespace {
+
+std::list<Client> hold_partial_requests(const Server& server, size_t clients, const std::string& start) {
+  std::list<Client> holders;
+  while (holders.size() < clients) holders.emplace_back(server.port()).try_send(start);
+  return holders;
+}
+
+// Sends until the server takes no more for a while, and returns how much it took.
+size_t send_until_blocked(const Client& client, std::string_view bytes) {
+  size_t sent = 0;
+  for (int refusals = 0; refusals < 30 && sent < bytes.size();) {
+    const ssize_t took =
+        ::send(client.fd(), bytes.data() + sent, bytes.size() - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    refusals = took > 0 ? 0 : refusals + 1;
+    if (took > 0) sent += took;
+    if (took <= 0) std::this_thread::sleep_for(10ms);
+  }
+  return sent;
+}
+
+}  // namespace
+
+TEST_SUITE_BEGIN("memory");
+
+TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arrives whole, or stays") {
+  const std::string first(15 * kMiB, 'a');
+  const std::string second(15 * kMiB, 'b');
+  REQUIRE(call({"SET", "k", first}) == "+OK");
+  CHECK(call({"GETSET", "k", second}) == Starts{"-OOM"});
+  CHECK((call({"GETDEL", "k"}) == first));
+}
+
+TEST_CASE_FIXTURE(Limited, "buffers give way within a command, not only after it") {
+  const auto holders = hold_partial_requests(server, 8, "ECHO " + std::string(4 * kMiB, 'x'));
+  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > 32 * kMiB; }));
+  REQUIRE(call({"MULTI"}) == "+OK");
+  for (size_t i = 0; i < 7; ++i) call({"SETRANGE", key(i), "4000000", "x"});
+  CHECK(occurrences(call({"EXEC"}), ":4000001") == 7);
+}
+
+TEST_CASE_FIXTURE(Limited, "a script and its writes do not spend the same memory") {
+  CHECK(call({"EVAL",
+              "local t = {} for i = 1, 40 do t[i] = ('x'):rep(2^20) .. i redis.call('setrange', i, 2^20, "
+              "'x') end",
+              "0"}) == Starts{"-"});
+  CHECK(call({"FLUSHALL"}) == "+OK");
+  CHECK(call({"EVAL", "error(('x'):rep(12 * 2^20), 0)", "0"}).size() < 8 * kKiB);
+  CHECK(call({"EVAL", "local s = ('x'):rep(11e6) return redis.call('mset', 1, s, 2, s, 3, s)", "0"}) ==
+        Starts{"-"});
+}
+
+TEST_CASE_FIXTURE(Limited,
+                  "a transaction that will not fit changes nothing, and one that only overwrites runs") {
+  REQUIRE(call({"SET", "a", "1"}) == "+OK");
+  fill(1000);
+  for (const Words& command : {Words{"MULTI"}, {"DEL", "a"}, {"SETRANGE", "b", "1000000", "x"}})
+    call(command);
+  CHECK(call({"EXEC"}) == Starts{"-EXECABORT"});
+  const std::string value(1000, 'w');
+  for (const Words& command : {Words{"MULTI"}, {"INCR", "a"}, {"MSET", key(0), value, key(1), value}})
+    call(command);
+  CHECK(call({"EXEC"}) == "[:2, +OK]");
+}
+
+TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, or that cannot be stored") {
+  write(kLimit, 1000);
+  const int64_t keys = client.number({"DBSIZE"});
+  CHECK(server.connect().call({"ECHO", std::string(15 * kMiB, 'x')}) == Starts{"-OOM"});
+  CHECK(server.connect().call({"SET", "k", std::string(30 * kMiB, 'x')}) == Starts{"-OOM"});
+  CHECK(client.number({"DBSIZE"}) == keys);
+}
+
+TEST_CASE_FIXTURE(Evicting, "a full cache takes several large writes that arrive together") {
+  write(kLimit, 1000);
+  const std::string request = encode({"SET", "k", std::string(4 * kMiB, 'x')});
+  std::list<Client> writers = hold_partial_requests(server, 4, request.substr(0, request.size() - 2));
+  for (Client& writer : writers) writer.send("\r\n");
+  for (Client& writer : writers) CHECK(writer.read_reply().text == "+OK");
+}
+
+TEST_CASE_FIXTURE(Limited, "a pipeline that stalled for lack of memory goes on once there is some") {
+  constexpr size_t kRequests = 300;
+  const std::string value(100 * kKiB, 'v');
+  const std::string pipeline = repeat(encode({"ECHO", value}), kRequests);
+  fill(1000);
+  Client writer = server.connect();
+  const size_t sent = send_until_blocked(writer, pipeline);
+  REQUIRE(sent < pipeline.size());
+  REQUIRE(call({"FLUSHALL"}) == "+OK");
+  writer.send(std::string_view(pipeline).substr(sent));
+  for (size_t i = 0; i < kRequests; ++i) REQUIRE((writer.read_reply().text == value));
+}
+
+TEST_CASE("a client that has not given the password holds little memory") {
+  Connected connected({"--no-journal"}, {"MIFTAH_PASSWORD=secret"});
+  REQUIRE(connected.call({"AUTH", "secret"}) == "+OK");
+  const Client stranger = connected.server.connect();
+  send_until_blocked(stranger, repeat("PING\n", 8 * kMiB));
+  CHECK(connected.client.info_number("mem_clients_normal") < 3 * kMiB);
+}
+
+TEST_CASE("the time limit also stops slow library calls in a loop, and a slow result") {
+  Connected connected;
+  for (const char* script :
+       {"local s, f = ('a'):rep(3000), string.find while true do f(s, '.-b') end",
+        "tostring(setmetatable({}, {__tostring = tostring}))",
+        "local t = {table.sort} t[2] = t table.sort(t, table.sort)",
+        "local t, r = {}, {} for i = 1, 1e5 do t[i] = 1 end for i = 1, 1e5 do t[i] = nil end "
+        "local m = {map = t} for i = 1, 1e6 do r[i] = m end return r"}) {
+    CHECK_MESSAGE(connected.call({"EVAL", script, "0"}) == Starts{"-ERR the script was stopped"}, script);
+  }
+}
+
+TEST_SUITE_END();
+
+}  // namespace miftah::test
