@@ -11,7 +11,7 @@ TEST_CASE_FIXTURE(Limited, "a full store refuses writes, keeps every key, and st
   REQUIRE(call({"MSET", "large", large, "small", "1"}) == "+OK");
   fill(1000);
   const int64_t keys = client.number({"DBSIZE"});
-  CHECK(keys * 1000 + large.size() > kLimit * 6 / 10);
+  if (kResidentMemoryIsMeaningful) CHECK(keys * 1000 + large.size() > kLimit * 6 / 10);
 
   const std::string value(512 * kKiB, 'x');
   for (const Words& command : std::vector<Words>{{"SET", "new", value},
