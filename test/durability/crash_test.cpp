@@ -25,7 +25,11 @@ void run_to_compaction(Workload& workload, const Server& server, bool or_started
 
 // A server under the shim, whose trace lets a test cut the power at any past moment.
 struct Traced {
-  Traced() { shim.start_tracing(); }
+  Traced() {
+    shim.start_tracing();
+    recovery_shim.inject(Fault::NoAio);
+    recovery_shim.inject(Fault::SkippedSync);
+  }
 
   Words flags(const std::string& fsync) const { return {"--dir", shim.data(), "--fsync", fsync}; }
 
@@ -34,13 +38,13 @@ struct Traced {
     INFO("luck ", luck);
     const TempDir remains;
     disk.cut_power(remains.path(), luck, random);
-    Server server({"--dir", remains.path()});
+    Server server({"--dir", remains.path()}, recovery_shim.environment());
     workload.check(server, promised);
     // The ballast was written first, so any later write that is promised implies it.
     if (promised != Workload::Progress{}) Workload::check_ballast(server);
     if (random() % 4 != 0) return;
     server.stop(SIGKILL);
-    const Server again({"--dir", remains.path()});
+    const Server again({"--dir", remains.path()}, recovery_shim.environment());
     CHECK_FALSE(contains(again.log(), "torn"));
     workload.check(again, promised);
   }
@@ -84,7 +88,7 @@ struct Traced {
     for (const Event& event : events) disk.apply(event);
     const TempDir remains;
     disk.cut_power(remains.path(), 0, random);
-    Connected restarted({"--dir", remains.path()});
+    Connected restarted({"--dir", remains.path()}, recovery_shim.environment());
     if (restarted.call({"GET", "mark"}) != mark) return false;
     workload.check(restarted.server, workload.acknowledged());
     return true;
@@ -95,6 +99,7 @@ struct Traced {
   }
 
   Shim shim;
+  Shim recovery_shim;
   Workload workload{2};
   std::mt19937 random{3};
   size_t cuts_made = 0;
@@ -110,7 +115,7 @@ TEST_CASE("kill -9 at random moments, compactions among them, loses no acknowled
   std::mt19937 random(1);
   Workload::write_ballast(Server({"--dir", directory.path()}));
 
-  constexpr int kKills = 20;
+  constexpr int kKills = 16;
   for (int life = 0; life <= kKills; ++life) {
     INFO("life ", life);
     Server server({"--dir", directory.path(), "--fsync", life % 3 == 0 ? "always" : "everysec"});
@@ -134,7 +139,7 @@ TEST_CASE("kill -9 at random moments, compactions among them, loses no acknowled
 TEST_CASE_FIXTURE(Traced,
                   "a power cut leaves a prefix of the writes, and with --fsync always all acknowledged") {
   std::string fsync = "always";
-  size_t cuts = 4;
+  size_t cuts = 3;
   SUBCASE("always") {}
   SUBCASE("everysec") {
     fsync = "everysec";

@@ -101,7 +101,7 @@ bool finish_sync(uint64_t id, bool succeeded) {
 
 int sync_in_place(int fd, int (*sync)(int)) {
   record(Kind::SyncBegin, name_of(fd));
-  return finish_sync(0, sync(fd) == 0) ? 0 : fail(EIO);
+  return finish_sync(0, in_force(Fault::SkippedSync) || sync(fd) == 0) ? 0 : fail(EIO);
 }
 
 }  // namespace

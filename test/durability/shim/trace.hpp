@@ -18,11 +18,12 @@ constexpr const char* kShimCgroup = "/cgroup";
 
 // A fault is in force while its file exists.
 enum class Fault {
-  DiskFull,    // a write stores half of its bytes and fails, and no file can be created
-  FailedSync,  // every sync reports EIO
-  NoAio,       // io_setup fails
-  NoIpv6,      // no IPv6 socket can be made
-  StopOnOpen,  // SIGTERM arrives as a journal file is opened
+  DiskFull,     // a write stores half of its bytes and fails, and no file can be created
+  FailedSync,   // every sync reports EIO
+  SkippedSync,  // a sync in place returns at once, which saves time where no power is cut
+  NoAio,        // io_setup fails
+  NoIpv6,       // no IPv6 socket can be made
+  StopOnOpen,   // SIGTERM arrives as a journal file is opened
 };
 
 inline std::string fault_file(Fault fault) {
