@@ -8,19 +8,19 @@
 namespace miftah {
 
 struct Options {
-  std::uint16_t port = 7878;
   std::vector<std::string> bind;  // empty for loopback
   std::string unix_socket;
   std::string password;
-  bool allow_anonymous = false;
   std::string directory = "miftah-data";
-  bool no_journal = false;
   std::string fsync = "everysec";
-  bool repair = false;
-  std::size_t max_memory = 0;  // 0 for the default
-  bool evict = false;
-  std::size_t max_clients = 0;  // 0 for the default
   std::string log_level = "info";
+  std::size_t max_memory = 0;   // 0 for the default
+  std::size_t max_clients = 0;  // 0 for the default
+  std::uint16_t port = 7878;
+  bool allow_anonymous = false;
+  bool no_journal = false;
+  bool repair = false;
+  bool evict = false;
 };
 
 // Reads the flags and the environment. Returns none after --help or --version, and throws for a bad flag.

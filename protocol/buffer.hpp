@@ -25,7 +25,7 @@ class Buffer {
   // To write in place: reserve(), fill from end(), then extend_to().
   [[nodiscard]] bool reserve(std::size_t bytes, Need need) { return room() >= bytes || grow(bytes, need); }
   std::size_t room() const { return block_.size - end_; }
-  char* end() { return block_.bytes + end_; }
+  char* end() const { return block_.bytes + end_; }
   void extend_to(const char* end) { end_ = end - block_.bytes; }
   [[nodiscard]] bool append(std::string_view bytes, Need need);
 

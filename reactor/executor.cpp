@@ -14,11 +14,10 @@ std::chrono::nanoseconds cpu_time() {
 }  // namespace
 
 void Executor::run_due(Instant now) {
-  // By index, because a task may spawn another.
-  for (std::size_t i = 0, count = tasks_.size(); i < count; ++i) {
-    if (tasks_[i]->next_turn(now) > now) continue;
+  for (auto& task : tasks_) {
+    if (task->next_turn(now) > now) continue;
     const std::chrono::nanoseconds start = cpu_time();
-    if (tasks_[i]->poll(now).is_ready()) tasks_[i].reset();
+    if (task->poll(now).is_ready()) task.reset();
     longest_step_ = std::max(longest_step_, cpu_time() - start);
   }
   std::erase(tasks_, nullptr);

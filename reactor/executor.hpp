@@ -28,6 +28,7 @@ class Task {
 
 class Executor {
  public:
+  // Not from within a task.
   void spawn(std::unique_ptr<Task> task) { tasks_.push_back(std::move(task)); }
 
   // Polls each task that wants a turn, once, and drops those that finish.

@@ -49,7 +49,7 @@ std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at
   return sent;
 }
 
-void Socket::shut_down_writing() {
+void Socket::shut_down_writing() const {
   ::shutdown(descriptor(), SHUT_WR);
 }
 

@@ -19,7 +19,7 @@ class Socket {
   // Each makes at most one system call, and returns how many bytes it moved.
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
-  void shut_down_writing();
+  void shut_down_writing() const;
   void give_up() { ended_ = true; }
 
   int descriptor() const { return descriptor_.get(); }

@@ -48,8 +48,10 @@ void Heap::add_chunk(SizeClass& size_class, std::size_t slot_size) {
     extents_.emplace_back();
   }
   const auto capacity = std::clamp<std::size_t>(kChunkBytes / slot_size, 1, kMaxSlots);
-  auto fresh = std::make_unique<Chunk>(memory_, slot_size, capacity);
-  extents_[unused_ids_.back()] = {.base = fresh->base(), .slot_size = slot_size, .chunk = std::move(fresh)};
+  Extent& extent = extents_[unused_ids_.back()];
+  extent.chunk = std::make_unique<Chunk>(memory_, slot_size, capacity);
+  extent.base = extent.chunk->base();
+  extent.slot_size = slot_size;
   size_class.push_back(unused_ids_.back());
   unused_ids_.pop_back();
 }
