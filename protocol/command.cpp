@@ -111,19 +111,34 @@ constexpr bool rows_follow_the_enum() {
 }
 static_assert(rows_follow_the_enum());
 
-constexpr std::uint8_t first_slot(std::string_view name) {
-  const auto letter = [](char c) { return static_cast<unsigned>(c) | 0x20U; };
-  return static_cast<std::uint8_t>(letter(name.front()) * 37 + letter(name.back()) * 11 + name.size() * 53);
+// The first and last four letters of a name of three or more, in lower case: all of a name of up to eight.
+constexpr std::uint64_t fingerprint(std::string_view name) {
+  const auto letter = [&](std::size_t at) { return std::uint64_t{static_cast<unsigned char>(name[at])}; };
+  const auto four_from = [&](std::size_t at) {
+    return letter(at) | letter(at + 1) << 8 | letter(at + 2) << 16 | letter(at + 3) << 24;
+  };
+  const std::uint64_t letters = name.size() == 3 ? letter(0) | letter(1) << 8 | letter(2) << 16
+                                                 : four_from(0) | four_from(name.size() - 4) << 32;
+  return letters | 0x2020202020202020;
 }
+
+constexpr std::uint8_t first_slot(std::uint64_t print) {
+  return static_cast<std::uint8_t>(print * 0x9E3779B97F4A7C15 >> 56);
+}
+
+struct Named {
+  std::uint64_t print = 0;
+  std::uint32_t size = 0;
+  Command command = Unknown;
+};
 
 // An open-addressed table from names to commands.
 constexpr auto kByName = [] {
-  std::array<Command, 256> slots{};
-  slots.fill(Unknown);
+  std::array<Named, 256> slots{};
   for (const CommandSpec& spec : std::span(kTable).first(kTable.size() - 1)) {
-    std::uint8_t slot = first_slot(spec.name);
-    while (slots[slot] != Unknown) ++slot;
-    slots[slot] = spec.command;
+    std::uint8_t slot = first_slot(fingerprint(spec.name));
+    while (slots[slot].command != Unknown) ++slot;
+    slots[slot] = {fingerprint(spec.name), static_cast<std::uint32_t>(spec.name.size()), spec.command};
   }
   return slots;
 }();
@@ -131,10 +146,14 @@ constexpr auto kByName = [] {
 }  // namespace
 
 Command find_command(std::string_view name) {
-  if (name.empty()) return Unknown;
-  std::uint8_t slot = first_slot(name);
-  while (kByName[slot] != Unknown && !is_word(name, spec_of(kByName[slot]).name)) ++slot;
-  return kByName[slot];
+  if (name.size() < 3) return Unknown;
+  const std::uint64_t print = fingerprint(name);
+  for (std::uint8_t slot = first_slot(print); kByName[slot].command != Unknown; ++slot) {
+    const Named& named = kByName[slot];
+    if (named.print != print || named.size != name.size()) continue;
+    if (name.size() <= sizeof print || is_word(name, spec_of(named.command).name)) return named.command;
+  }
+  return Unknown;
 }
 
 const CommandSpec& spec_of(Command command) {

@@ -44,6 +44,20 @@ struct Peer {
   std::function<void()> disconnect;
 };
 
+// Requests that are parsed but not yet run.
+struct Request {
+  Command command;
+  std::uint32_t first_word;
+  std::uint32_t words;
+  std::uint32_t length;
+};
+struct Batch {
+  std::array<Request, kLookahead> requests;
+  std::array<Key, kLookahead> keys;
+  std::size_t size = 0;
+  Words words;
+};
+
 // Everything that clients share.
 struct Service {
   explicit Service(Store& the_store);
@@ -71,7 +85,7 @@ struct Service {
   bool wrote = false;  // since the running session's turn began
 
   // Scratch space, kept so that nothing is allocated for each request.
-  Words words;
+  Batch batch;
   Words queued_words;
   std::vector<Seen> seen;
 

@@ -25,12 +25,6 @@ void release_if_large(Words& words) {
 
 }  // namespace
 
-struct Session::Batch {
-  std::array<Request, kLookahead> requests;
-  std::array<Key, kLookahead> keys;
-  std::size_t size = 0;
-};
-
 Session::Session(Service& service) : service_(service) {
   service.tick();
   client_.id = ++service.statistics.connections;
@@ -49,14 +43,14 @@ Session::Served Session::serve(std::string_view input, Output& output) {
   client_.active_at = service_.store.now();
   service_.wrote = false;
 
-  for (Batch batch; !must_stop();) {
+  for (Batch& batch = service_.batch; !must_stop();) {
     const Parsed first = parse_ahead(input.substr(served.consumed), batch);
     if (first.outcome == Parse::NeedMore) break;
     if (first.outcome == Parse::Malformed) {
       report_malformed(first, input.substr(served.consumed), reply);
       served.consumed += first.length;
     }
-    for (std::size_t i = 0; i < batch.size && !must_stop(); ++i) {
+    service_.store.visit_ahead({batch.keys.data(), batch.size}, [&](std::size_t i) {
       const Request& request = batch.requests[i];
       execute(request, batch.keys[i], reply);
       served.consumed += request.length;
@@ -64,10 +58,11 @@ Session::Served Session::serve(std::string_view input, Output& output) {
                               service_.store.memory().largest >= kSlowRecordBytes;
       served.yielded =
           served.consumed < input.size() && (output.size() >= kOutputBytes || (check_time && out_of_time()));
-    }
+      return !must_stop();
+    });
   }
 
-  release_if_large(service_.words);
+  release_if_large(service_.batch.words);
   release_if_large(service_.queued_words);
   if (service_.journal != nullptr) served.ticket = service_.journal->ticket(service_.wrote);
   return served;
@@ -86,11 +81,11 @@ std::size_t Session::choose_dialect(std::string_view input) {
   return input.size() - rest.size();
 }
 
-// Fills the batch with whole requests, prefetches their keys, and returns how the first one parsed. The
+// Fills the batch with whole requests and their keys, and returns how the first one parsed. The
 // others are parsed on copies of the parser: whatever is not run is parsed again, and reported, in its own
 // turn.
 Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
-  Words& words = service_.words;
+  Words& words = batch.words;
   words.clear();
   batch.size = 0;
   const Limits limits{.before_auth = !client_.authenticated,
@@ -105,20 +100,20 @@ Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
     const Args args = Args(words).subspan(first_word);
     batch.requests[batch.size] = {parsed.command, static_cast<std::uint32_t>(first_word),
                                   static_cast<std::uint32_t>(args.size()), parsed.length};
-    batch.keys[batch.size++] = first_key(spec_of(parsed.command), args, client_.db);
+    batch.keys[batch.size++] = first_key(service_.store, client_.db, spec_of(parsed.command), args);
     input.remove_prefix(parsed.length);
     first_word = words.size();
     if (input.empty() || batch.size == wanted || first_word > kWordsAhead) break;
     parsed = is_line ? LineParser().parse(input, limits, words) : RespParser().parse(input, limits, words);
   }
-  service_.store.prefetch({batch.keys.data(), batch.size});
+
   return first;
 }
 
 void Session::execute(const Request& request, const Key& key, Reply& reply) {
   if (request.words == 0) return;
   const CommandSpec& spec = spec_of(request.command);
-  const Args args(service_.words.data() + request.first_word, request.words);
+  const Args args(service_.batch.words.data() + request.first_word, request.words);
   if (client_.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return;
 
   service_.writable = service_.journal == nullptr || service_.journal->accepts_writes();

@@ -36,14 +36,6 @@ class Session {
   void release() { client_.transaction.reset(); }
 
  private:
-  struct Request {
-    Command command;
-    std::uint32_t first_word;
-    std::uint32_t words;
-    std::uint32_t length;
-  };
-  struct Batch;
-
   std::size_t choose_dialect(std::string_view input);
   Parsed parse_ahead(std::string_view input, Batch& batch);
   void execute(const Request& request, const Key& key, Reply& reply);

@@ -15,6 +15,12 @@ T load(const char* from) {
   return value;
 }
 
+// GCC deletes calls to a function that only prefetches, unless it is told of a side effect.
+inline void prefetch(const void* line) {
+  __builtin_prefetch(line);
+  asm volatile("");
+}
+
 // These two return the end of what they wrote.
 template <typename T>
 char* put(char* to, const T& value) {

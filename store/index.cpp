@@ -49,13 +49,13 @@ void Index::prefetch_records(Hash hash) const {
   constexpr std::size_t kLine = 64;
   const Bucket& bucket = home(hash);
   unsigned slots = bucket.match(tag_of(hash));
-  if (slots == 0 && bucket.overflow != 0) __builtin_prefetch(&bucket + 1);
+  if (slots == 0 && bucket.overflow != 0) prefetch(&bucket + 1);
   for (; slots != 0; slots &= slots - 1) {
     const Ref ref = bucket.refs[std::countr_zero(slots)];
     const char* record = records_.at(ref);
     const std::size_t last = std::min(records_.slot_size(ref), 5 * kLine) - 1;
-    for (std::size_t offset = 0; offset < last; offset += kLine) __builtin_prefetch(record + offset);
-    __builtin_prefetch(record + last);
+    for (std::size_t offset = 0; offset < last; offset += kLine) prefetch(record + offset);
+    prefetch(record + last);
   }
 }
 
@@ -73,8 +73,8 @@ Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) c
     for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
       char* record = records_.at(bucket.refs[index]);
-      __builtin_prefetch(record);
-      __builtin_prefetch(record + std::min<std::size_t>(records_.slot_size(bucket.refs[index]) - 1, 64));
+      prefetch(record);
+      prefetch(record + std::min<std::size_t>(records_.slot_size(bucket.refs[index]) - 1, 64));
       seen.push_back({.record = Record(record), .ref = bucket.refs[index], .heat = bucket.heat(index)});
     }
     if (probe + 1 >= homes && bucket.overflow == 0) break;
@@ -116,9 +116,9 @@ Slot Index::coldest(Hand& hand, const Ref* spared) {
     const Bucket& ahead = segment.bucket(hand.cursor, 2);
     for (unsigned slots = ahead.occupied(); slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
-      if (ahead.heat(index) == 0) __builtin_prefetch(records_.at(ahead.refs[index]));
+      if (ahead.heat(index) == 0) prefetch(records_.at(ahead.refs[index]));
     }
-    __builtin_prefetch(&segment.bucket(hand.cursor, 4));
+    prefetch(&segment.bucket(hand.cursor, 4));
     hand = {.cursor = (hand.cursor | (segment.width() / kBuckets - 1)) + 1};
   }
   return {};

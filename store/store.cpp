@@ -8,13 +8,14 @@ namespace miftah {
 
 using Kind = Change::Kind;
 
-void Store::prefetch(std::span<const Key> keys) const {
-  for (const Key& key : keys) {
-    if (const auto& database = databases_[key.db]) __builtin_prefetch(&database->index().home(key.hash));
-  }
-  for (const Key& key : keys) {
-    if (const auto& database = databases_[key.db]) database->index().prefetch_records(key.hash);
-  }
+Key Store::expect(Db db, std::string_view name) const {
+  const Key key(db, name);
+  if (databases_[db]) prefetch(&databases_[db]->index().home(key.hash));
+  return key;
+}
+
+void Store::prefetch_record(const Key& key) const {
+  if (databases_[key.db] && key.hash != 0) databases_[key.db]->index().prefetch_records(key.hash);
 }
 
 Slot Store::locate(const Key& key) {

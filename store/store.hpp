@@ -13,6 +13,9 @@ namespace miftah {
 
 class Journal;
 
+// How many keys make a batch for Store::visit_ahead().
+constexpr std::size_t kLookahead = 64;
+
 // The memory that one or more writes need.
 struct Demand {
   Demand& operator+=(const Demand& other) {
@@ -50,8 +53,20 @@ class Store {
 
   // Reading (store.cpp)
 
-  // Brings the keys' buckets, then their records, into the cache, so that the misses overlap.
-  void prefetch(std::span<const Key> keys) const;
+  // A lookup misses the cache twice, at the bucket and at the record. To overlap the misses, name a batch of
+  // keys through expect(), which prefetches their buckets, and then work through them with visit_ahead(),
+  // which prefetches each record a few keys early. That stops when visit(index) returns false.
+  Key expect(Db db, std::string_view name) const;
+  template <typename Visit>
+  void visit_ahead(std::span<const Key> keys, Visit visit) const {
+    constexpr std::size_t kLead = 8;
+    for (std::size_t i = 0; i < std::min(kLead, keys.size()); ++i) prefetch_record(keys[i]);
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (i + kLead < keys.size()) prefetch_record(keys[i + kLead]);
+      if (!visit(i)) return;
+    }
+  }
+
   Record find(const Key& key);
   // Appends about `wanted` keys, due ones included, and returns the next cursor.
   Cursor walk(Db db, Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;
@@ -111,6 +126,7 @@ class Store {
   Watches& watches() { return watches_; }
 
  private:
+  void prefetch_record(const Key& key) const;
   // The one lookup, and so the one place that enforces deadlines.
   Slot locate(const Key& key);
   Record write(const Key& key, std::size_t value_size, Millis deadline);

@@ -27,18 +27,15 @@ std::size_t replay_ceiling(const Memory& memory) {
 
 void load_store(const Directory& directory, Survey::Run run, Store& store, const Recovery& recovery) {
   const Memory& memory = store.memory();
-  replay(directory, run, store, recovery.progress, [&](auto changes, auto keys) {
-    for (std::size_t i = 0; i < changes.size(); ++i) {
-      apply(changes[i], keys[i], store);
-      if (memory.stored <= replay_ceiling(memory) && changes[i].kind != Change::Kind::Flush) continue;
-      while (store.untidy()) store.tidy();
-      if (memory.largest_may_be_gone) store.trim();
-      if (store.evicts() && memory.stored > replay_ceiling(memory))
-        std::ignore = store.admit({.growth = 1}, Key());
-      if (memory.used() > std::max(memory.limit, recovery.machine_limit))
-        refuse_for_memory(memory, "more than");
-    }
+  replay(directory, run, store, recovery.progress, [&](const Change& change, const Key& key) {
+    apply(change, key, store);
+    if (memory.stored <= replay_ceiling(memory)) return;
     while (store.untidy()) store.tidy();
+    if (memory.largest_may_be_gone) store.trim();
+    if (store.evicts() && memory.stored > replay_ceiling(memory))
+      std::ignore = store.admit({.growth = 1}, Key());
+    if (memory.used() > std::max(memory.limit, recovery.machine_limit))
+      refuse_for_memory(memory, "more than");
   });
   store.trim();
 }

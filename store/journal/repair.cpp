@@ -17,17 +17,10 @@ namespace fs = std::filesystem;
 std::size_t salvage(const Directory& directory, Survey::Run run, Store& store, const Progress& progress) {
   std::unordered_set<std::uint64_t> set_in_run;
   std::size_t dropped = 0;
-  replay(directory, run, store, progress, [&](auto changes, auto keys) {
-    for (std::size_t i = 0; i < changes.size(); ++i) {
-      const Change::Kind kind = changes[i].kind;
-      if (kind == Change::Kind::Set || kind == Change::Kind::Zeros) set_in_run.insert(keys[i].id());
-      if (kind == Change::Kind::Patch && !set_in_run.contains(keys[i].id())) {
-        dropped += store.erase(keys[i]) ? 1 : 0;
-      } else {
-        apply(changes[i], keys[i], store);
-      }
-    }
-    while (store.untidy()) store.tidy();
+  replay(directory, run, store, progress, [&](const Change& change, const Key& key) {
+    if (change.kind == Change::Kind::Set || change.kind == Change::Kind::Zeros) set_in_run.insert(key.id());
+    if (change.kind != Change::Kind::Patch || set_in_run.contains(key.id())) return apply(change, key, store);
+    dropped += store.erase(key) ? 1 : 0;
   });
   return dropped;
 }

@@ -9,8 +9,7 @@
 namespace miftah {
 namespace {
 
-bool replay_piece(std::string_view payload, const Store& store, const ChangeHandler& handle) {
-  constexpr std::size_t kLookahead = 32;
+bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& handle) {
   std::array<Change, kLookahead> changes{};
   std::array<Key, kLookahead> keys;
   while (!payload.empty()) {
@@ -19,17 +18,20 @@ bool replay_piece(std::string_view payload, const Store& store, const ChangeHand
       const std::optional<Change> change = decode(payload);
       if (!change) return false;
       changes[count] = *change;
-      keys[count] = Key(change->db, change->key);
+      keys[count] = store.expect(change->db, change->key);
     }
-    store.prefetch({keys.data(), count});
-    handle({changes.data(), count}, {keys.data(), count});
+    store.visit_ahead({keys.data(), count}, [&](std::size_t i) {
+      handle(changes[i], keys[i]);
+      return true;
+    });
   }
+  while (store.untidy()) store.tidy();
   return true;
 }
 
 }  // namespace
 
-void replay(const Directory& directory, Survey::Run run, const Store& store, const Progress& progress,
+void replay(const Directory& directory, Survey::Run run, Store& store, const Progress& progress,
             const ChangeHandler& handle) {
   std::string contents;
   for (Position place = run.begin; place < run.end;) {

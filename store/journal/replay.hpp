@@ -1,17 +1,14 @@
 #pragma once
 
-#include <span>
-
 #include "store/journal/survey.hpp"
 #include "store/store.hpp"
 
 namespace miftah {
 
-// Given a few changes at a time, with their keys hashed and prefetched.
-using ChangeHandler = std::function<void(std::span<const Change> changes, std::span<const Key> keys)>;
+using ChangeHandler = std::function<void(const Change& change, const Key& key)>;
 
 // Reads the changes of a surveyed run in order. Throws if one is malformed despite its checksum.
-void replay(const Directory& directory, Survey::Run run, const Store& store, const Progress& progress,
+void replay(const Directory& directory, Survey::Run run, Store& store, const Progress& progress,
             const ChangeHandler& handle);
 
 // Makes a change again. The store's clock should stand at 0, so that no key expires halfway through its

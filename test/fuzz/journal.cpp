@@ -51,12 +51,9 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     for (const Survey::Run& run : survey.runs) {
       test::expect(reached <= run.begin && run.begin < run.end);
       reached = run.end;
-      replay(directory, run, store, quiet, [&](auto changes, auto keys) {
-        for (std::size_t i = 0; i < changes.size(); ++i) {
-          test::expect(changes[i].number + changes[i].bytes.size() <= kMaxValueBytes);
-          if (changes[i].number < 64 * kKiB)
-            apply(changes[i], keys[i], store);  // larger ones are only slower
-        }
+      replay(directory, run, store, quiet, [&](const Change& change, const Key& key) {
+        test::expect(change.number + change.bytes.size() <= kMaxValueBytes);
+        if (change.number < 64 * kKiB) apply(change, key, store);  // larger ones are only slower
       });
     }
   } catch (const std::runtime_error& refusal) {

@@ -142,7 +142,8 @@ TEST_CASE("a log cut at any byte, or ending in zeros, recovers a prefix of its f
       opened.set("later", "write");
     }
     // Zeros can complete a frame that ends in zeros, and the next cut then takes it away again.
-    reached = std::find(states.begin() + std::max<std::ptrdiff_t>(reached, 1) - 1, states.end(), recovered) -
+    reached = std::find(states.begin() + static_cast<std::ptrdiff_t>(std::max<std::size_t>(reached, 1) - 1),
+                        states.end(), recovered) -
               states.begin();
     REQUIRE_LT(reached, states.size());
     recovered["0/later"] = "write";
