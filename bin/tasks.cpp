@@ -37,6 +37,31 @@ class Expiry : public Task {
   Instant rest_until_;
 };
 
+// Makes pages huge sooner than the kernel would. A step can be slow, so it waits until no client is sending.
+class Promotion : public Task {
+ public:
+  explicit Promotion(Service& service) : service_(service) {}
+
+  Instant next_turn(Instant /*now*/) const override {
+    return service_.store.promotable() ? check_at_ : kWhenWoken;
+  }
+
+  Poll<Done> poll(Instant now) override {
+    const std::uint64_t input = service_.statistics.input_bytes;
+    if (std::exchange(input_at_last_poll_, input) == input) {
+      service_.store.promote();
+    } else {
+      check_at_ = now + 250ms;
+    }
+    return Poll<Done>::pending();
+  }
+
+ private:
+  Service& service_;
+  Instant check_at_;
+  std::uint64_t input_at_last_poll_ = UINT64_MAX;
+};
+
 // Takes a step whenever there is one to take.
 template <typename HasWork, typename Step>
 class Eager : public Task {
@@ -88,8 +113,9 @@ void spawn_store_tasks(Executor& executor, Service& service) {
   Store& store = service.store;
   Budget& budget = service.budget;
   executor.spawn(std::make_unique<Expiry>(service));
+  executor.spawn(std::make_unique<Promotion>(service));
   spawn<Eager>(
-      executor, [&] { return store.untidy(); }, [&] { store.tidy(); });
+      executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
   spawn<Delayed>(
       executor, [&] { return store.untrimmed(); }, [&] { store.trim(); });
   spawn<Delayed>(

@@ -44,7 +44,7 @@ struct Call {
     std::array<Key, kLookahead> keys;
     for (std::size_t first = 1; first < args.size(); first += kLookahead * step) {
       const std::size_t count = std::min(kLookahead, (args.size() - first + step - 1) / step);
-      for (std::size_t i = 0; i < count; ++i) keys[i] = store().expect(client.db, args[first + i * step]);
+      for (std::size_t i = 0; i < count; ++i) keys[i] = Key(client.db, args[first + i * step]);
       store().visit_ahead({keys.data(), count}, [&](std::size_t i) {
         visit(keys[i], first + i * step);
         return true;
@@ -61,9 +61,9 @@ struct Call {
 };
 
 // The command's first key, or an empty Key.
-inline Key first_key(const Store& store, Db db, const CommandSpec& spec, Args args) {
+inline Key first_key(Db db, const CommandSpec& spec, Args args) {
   const std::size_t index = spec.keys == KeyLayout::Counted ? 3 : 1;
-  return spec.keys != KeyLayout::NoKeys && index < args.size() ? store.expect(db, args[index]) : Key();
+  return spec.keys != KeyLayout::NoKeys && index < args.size() ? Key(db, args[index]) : Key();
 }
 
 // Checks a request against its row and the client's state, then queues or runs it.

@@ -30,8 +30,9 @@ struct Statistics {
   std::uint64_t output_bytes = 0;
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
-  std::chrono::nanoseconds longest_turn{};
-  std::chrono::nanoseconds longest_task_step{};
+  // Turns of the loop, by the clock. An idle one is taken when no client has sent anything for a while.
+  std::chrono::nanoseconds longest_busy_turn{};
+  std::chrono::nanoseconds longest_idle_turn{};
 };
 
 // A connected client, as CLIENT LIST and CLIENT KILL see it.

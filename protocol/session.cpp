@@ -100,7 +100,7 @@ Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
     const Args args = Args(words).subspan(first_word);
     batch.requests[batch.size] = {parsed.command, static_cast<std::uint32_t>(first_word),
                                   static_cast<std::uint32_t>(args.size()), parsed.length};
-    batch.keys[batch.size++] = first_key(service_.store, client_.db, spec_of(parsed.command), args);
+    batch.keys[batch.size++] = first_key(client_.db, spec_of(parsed.command), args);
     input.remove_prefix(parsed.length);
     first_word = words.size();
     if (input.empty() || batch.size == wanted || first_word > kWordsAhead) break;

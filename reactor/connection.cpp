@@ -151,7 +151,7 @@ Connection::Turn Connection::drain_replies() {
 // False if the replies can never be sent.
 bool Connection::send(Output& output) {
   if (output.empty()) return true;
-  std::array<std::string_view, Socket::kMaxParts> parts;
+  auto& parts = workspace_.parts;
   const std::size_t count = output.gather(parts);
   if (count == 0)
     workspace_.service.log_spent_budget("dropped a client whose unsent value changed", output.held());

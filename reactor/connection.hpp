@@ -20,6 +20,7 @@ struct Workspace {
   Service& service;
   Buffer input;
   Output output;
+  std::array<std::string_view, Socket::kMaxParts> parts;
 };
 
 //                 replies left over

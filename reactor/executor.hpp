@@ -36,12 +36,9 @@ class Executor {
   Instant next_turn(Instant now) const;
 
   bool empty() const { return tasks_.empty(); }
-  // In CPU time, so that being preempted does not count.
-  std::chrono::nanoseconds longest_step() const { return longest_step_; }
 
  private:
   std::vector<std::unique_ptr<Task>> tasks_;
-  std::chrono::nanoseconds longest_step_{};
 };
 
 }  // namespace miftah

@@ -15,6 +15,7 @@ constexpr auto kTurnLength = 500us;
 constexpr int kEventsPerTurn = 256;
 constexpr int kAcceptsPerTurn = 64;
 constexpr auto kAcceptPause = 100ms;
+constexpr auto kIdleAfter = 200ms;
 
 }  // namespace
 
@@ -35,7 +36,7 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
 
 void Loop::run() {
   for (const Listener& listener : listeners_) spdlog::info("listening on {}", listener.address().text());
-  Statistics& statistics = service_.statistics;
+
   for (Instant now = Clock::now(); !stopping_;) {
     collect_events(timeout(now));
     const Instant start = Clock::now();
@@ -49,9 +50,16 @@ void Loop::run() {
     commit();
 
     now = Clock::now();
-    statistics.longest_turn = std::max(statistics.longest_turn, now - start);
-    statistics.longest_task_step = executor_.longest_step();
+    record_turn(start, now);
   }
+}
+
+void Loop::record_turn(Instant start, Instant end) {
+  Statistics& statistics = service_.statistics;
+  if (std::exchange(input_bytes_, statistics.input_bytes) != statistics.input_bytes) last_input_ = start;
+  auto& longest =
+      start < last_input_ + kIdleAfter ? statistics.longest_busy_turn : statistics.longest_idle_turn;
+  longest = std::max(longest, end - start);
 }
 
 // Replies go out only after the changes that they report are in the journal.

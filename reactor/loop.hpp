@@ -28,6 +28,7 @@ class Loop {
   bool can_accept() const;
   void accept_clients(Listener& listener, Instant now);
   void commit();
+  void record_turn(Instant start, Instant end);
 
   Service& service_;
   Executor& executor_;
@@ -38,6 +39,8 @@ class Loop {
   Connections connections_;
   Instant accept_after_;
   Throttle accept_log_;
+  std::uint64_t input_bytes_ = 0;
+  Instant last_input_;
   bool stopping_ = false;
 };
 

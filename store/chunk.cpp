@@ -13,8 +13,6 @@ namespace {
 constexpr std::size_t kHugePage = 2 * kMiB;
 // Keeps a chunk that hovers around a boundary from being promoted again and again.
 constexpr std::size_t kPromotionMargin = 64 * kKiB;
-// Larger slots span several pages, and are too few for the page-table walk to matter.
-constexpr std::size_t kLargestPromotedSlot = 16 * kKiB;
 const std::size_t kPage = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
 
 std::size_t round_up(std::size_t size, std::size_t power_of_two) {
@@ -57,6 +55,11 @@ void Chunk::resize(std::uint32_t count) {
     memory_.slack += (resident - used) - (resident_ - used_);
     used_ = used;
     resident_ = resident;
+    if (used >= huge_ + kHugePage + kPromotionMargin) {
+      const std::size_t filled = (used - kPromotionMargin) & ~(kHugePage - 1);
+      ::madvise(base_ + huge_, filled - huge_, MADV_HUGEPAGE);
+      huge_ = filled;
+    }
   }
   if (after > before) ASAN_UNPOISON_MEMORY_REGION(base_ + before, after - before);
   if (after < before) ASAN_POISON_MEMORY_REGION(base_ + after, before - after);
@@ -69,6 +72,7 @@ void Chunk::trim() {
     const std::size_t still_huge = used_ & ~(kHugePage - 1);
     ::madvise(base_ + still_huge, huge_ - still_huge, MADV_NOHUGEPAGE);
     huge_ = still_huge;
+    promoted_ = std::min(promoted_, huge_);
   }
   ::madvise(base_ + used_, resident_ - used_, MADV_DONTNEED);
   ASAN_UNPOISON_MEMORY_REGION(base_ + used_, resident_ - used_);
@@ -76,14 +80,9 @@ void Chunk::trim() {
   resident_ = used_;
 }
 
-bool Chunk::promotable() const {
-  return used_ >= huge_ + kHugePage + kPromotionMargin && slot_size_ <= kLargestPromotedSlot;
-}
-
 void Chunk::promote() {
-  ::madvise(base_ + huge_, kHugePage, MADV_HUGEPAGE);
-  ::madvise(base_ + huge_, kHugePage, MADV_COLLAPSE);
-  huge_ += kHugePage;
+  ::madvise(base_ + promoted_, kHugePage, MADV_COLLAPSE);
+  promoted_ += kHugePage;
 }
 
 }  // namespace miftah

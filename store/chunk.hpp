@@ -26,8 +26,9 @@ class Chunk {
   // Returns the slack to the kernel.
   void trim();
 
-  // Huge pages save the lookup a page-table walk. Only filled stretches get them, so they waste nothing.
-  bool promotable() const;
+  // Huge pages save a lookup its page-table walk. Only filled stretches may become huge, so they waste
+  // nothing. The kernel makes them so in its own time; promote() does one now.
+  bool promotable() const { return promoted_ < huge_; }
   void promote();
 
  private:
@@ -39,6 +40,7 @@ class Chunk {
   std::uint32_t count_ = 0;
   void* mapping_;
   char* base_;
+  std::size_t promoted_ = 0;
   std::size_t huge_ = 0;
   std::size_t used_ = 0;
   std::size_t resident_ = 0;

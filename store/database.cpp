@@ -55,6 +55,7 @@ Ref Database::create(const Key& key, std::size_t value_size, Millis deadline) {
 
 void Database::release(Ref ref) {
   if (const Ref last = heap_.last_like(ref); last != ref) {
+    prefetch(&index_.home(hash_key(record(Heap::soon_last(last)).key())));
     const Record moved = record(last);
     index_.find(hash_key(moved.key()), [last](Ref candidate) { return candidate == last; }).ref() = ref;
     loans_.follow(moved.value(), heap_.at(ref) + (moved.value_bytes() - heap_.at(last)));

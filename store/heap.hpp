@@ -33,6 +33,8 @@ class Heap {
   Ref allocate(std::size_t size);
   // The slot that release(ref) will move into `ref`. It may be `ref` itself.
   Ref last_like(Ref ref) const;
+  // The slot that will be the last after a few more releases, or one after it.
+  static Ref soon_last(Ref last) { return last - std::min<Ref>(last & (kMaxSlots - 1), 3); }
   void release(Ref ref);
 
   std::size_t bytes() const { return bytes_; }

@@ -72,17 +72,23 @@ Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) c
     const Bucket& bucket = segment.bucket(cursor, probe);
     for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
-      char* record = records_.at(bucket.refs[index]);
-      prefetch(record);
-      prefetch(record + std::min<std::size_t>(records_.slot_size(bucket.refs[index]) - 1, 64));
-      seen.push_back({.record = Record(record), .ref = bucket.refs[index], .heat = bucket.heat(index)});
+      const Ref ref = bucket.refs[index];
+      seen.push_back({.record = Record(records_.at(ref)), .ref = ref, .heat = bucket.heat(index)});
     }
     if (probe + 1 >= homes && bucket.overflow == 0) break;
   }
 
-  // Overflow mixes in keys from other buckets' ranges, and only the hash tells them apart.
+  constexpr std::size_t kLead = 16;
+  const auto prefetch_record = [&](std::size_t i) {
+    const char* record = records_.at(seen[i].ref);
+    prefetch(record);
+    prefetch(record + std::min<std::size_t>(records_.slot_size(seen[i].ref), 64) - 1);
+  };
+  for (std::size_t i = before; i < std::min(before + kLead, seen.size()); ++i) prefetch_record(i);
   std::size_t kept = before;
   for (std::size_t i = before; i < seen.size(); ++i) {
+    if (i + kLead < seen.size()) prefetch_record(i + kLead);
+    // Overflow mixes in keys from other buckets' ranges, and only the hash tells them apart.
     const Hash hash = hash_key(seen[i].record.key());
     seen[kept] = seen[i];
     seen[kept].hash = hash;

@@ -8,10 +8,8 @@ namespace miftah {
 
 using Kind = Change::Kind;
 
-Key Store::expect(Db db, std::string_view name) const {
-  const Key key(db, name);
-  if (databases_[db]) prefetch(&databases_[db]->index().home(key.hash));
-  return key;
+void Store::prefetch_bucket(const Key& key) const {
+  if (databases_[key.db] && key.hash != 0) prefetch(&databases_[key.db]->index().home(key.hash));
 }
 
 void Store::prefetch_record(const Key& key) const {
@@ -48,7 +46,7 @@ Record Store::write(const Key& key, std::size_t value_size, Millis deadline) {
 }
 
 void Store::set(const Key& key, std::string_view value, Millis deadline) {
-  put_bytes(write(key, value.size(), deadline).value_bytes(), value);
+  put_cold(write(key, value.size(), deadline).value_bytes(), value);
   announce(key, Change::set(key.db, key.bytes, value, deadline));
 }
 
@@ -105,7 +103,7 @@ void Store::flush(Db db) {
   if (size(db) == 0) return;
   loans_.recall_if([&](const char* bytes) { return databases_[db]->heap().contains(bytes); });
   ++flushes_[db];
-  // A pipeline of flushes must not pile up mappings faster than tidy() returns them.
+  // A pipeline of flushes must not pile up mappings faster than they are returned.
   while (flushed_.size() >= std::size_t{2} * kDatabases) free_some_flushed();
   flushed_.push_back(std::move(databases_[db]));
   if (journal_ != nullptr) journal_->append({.kind = Kind::Flush, .db = db});

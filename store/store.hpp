@@ -53,15 +53,15 @@ class Store {
 
   // Reading (store.cpp)
 
-  // A lookup misses the cache twice, at the bucket and at the record. To overlap the misses, name a batch of
-  // keys through expect(), which prefetches their buckets, and then work through them with visit_ahead(),
-  // which prefetches each record a few keys early. That stops when visit(index) returns false.
-  Key expect(Db db, std::string_view name) const;
+  // Calls visit(index) for each key in turn, until it returns false. A lookup misses the cache twice, so each
+  // key's bucket, and then its record, is prefetched a few keys before its turn.
   template <typename Visit>
   void visit_ahead(std::span<const Key> keys, Visit visit) const {
     constexpr std::size_t kLead = 8;
-    for (std::size_t i = 0; i < std::min(kLead, keys.size()); ++i) prefetch_record(keys[i]);
+    for (const Key& key : keys.first(std::min(2 * kLead, keys.size()))) prefetch_bucket(key);
+    for (const Key& key : keys.first(std::min(kLead, keys.size()))) prefetch_record(key);
     for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (i + 2 * kLead < keys.size()) prefetch_bucket(keys[i + 2 * kLead]);
       if (i + kLead < keys.size()) prefetch_record(keys[i + kLead]);
       if (!visit(i)) return;
     }
@@ -80,7 +80,7 @@ class Store {
   void set_deadline(const Key& key, Millis deadline);
   void rename(const Key& from, const Key& to);
   bool erase(const Key& key);
-  // Returns at once; tidy() frees the memory.
+  // Returns at once; free_some_flushed() returns the memory.
   void flush(Db db);
 
   // Staying within the limit (room.cpp)
@@ -105,9 +105,12 @@ class Store {
   // No key is due until after this.
   Millis earliest_deadline() const;
   Swept sweep();
-  // Frees flushed databases and gathers filled pages into huge ones.
-  bool untidy() const;
-  void tidy();
+  bool has_flushed() const { return !flushed_.empty(); }
+  // False if no flushed database was left.
+  bool free_some_flushed();
+  // Makes one more page huge. In a virtual machine this can take milliseconds.
+  bool promotable() const;
+  void promote();
   // Returns emptied pages to the kernel.
   bool untrimmed() const { return memory_.slack > 0 || memory_.largest_may_be_gone; }
   void trim();
@@ -126,6 +129,8 @@ class Store {
   Watches& watches() { return watches_; }
 
  private:
+  // These skip the empty Key of a command that has none.
+  void prefetch_bucket(const Key& key) const;
   void prefetch_record(const Key& key) const;
   // The one lookup, and so the one place that enforces deadlines.
   Slot locate(const Key& key);
@@ -134,7 +139,6 @@ class Store {
   void announce(const Key& key, const Change& change);
 
   bool evict_one(const Key* spared);
-  bool free_some_flushed();
 
   Memory& memory_;
   WhenFull when_full_;

@@ -1,4 +1,4 @@
-// The part of Store that runs between requests. Each call does well under a millisecond of work.
+// The part of Store that runs between requests.
 
 #include "store/store.hpp"
 
@@ -57,14 +57,13 @@ Store::Swept Store::sweep() {
   return {.round_ended = true};
 }
 
-bool Store::untidy() const {
-  return !flushed_.empty() || std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
+bool Store::promotable() const {
+  return std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
     return database && (database->heap().promotable() || database->index().heap().promotable());
   });
 }
 
-void Store::tidy() {
-  if (free_some_flushed()) return;
+void Store::promote() {
   for (const auto& database : databases_) {
     if (!database) continue;
     if (database->index().heap().promotable()) return database->index().heap().promote_one();

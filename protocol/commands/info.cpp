@@ -98,8 +98,8 @@ void add_statistics(Report& report, const Service& service) {
   report.add("evicted_keys", service.store.counters().evicted);
   report.add("keyspace_hits", statistics.hits);
   report.add("keyspace_misses", statistics.misses);
-  report.add("longest_turn_usec", statistics.longest_turn.count() / 1000);
-  report.add("longest_task_step_usec", statistics.longest_task_step.count() / 1000);
+  report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);
+  report.add("longest_idle_turn_usec", statistics.longest_idle_turn.count() / 1000);
 }
 
 void add_cpu(Report& report) {

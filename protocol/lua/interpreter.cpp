@@ -234,8 +234,7 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
-  const Call call{service_, client_, reply,
-                  spec,     words_,  first_key(service_.store, client_.db, spec, words_)};
+  const Call call{service_, client_, reply, spec, words_, first_key(client_.db, spec, words_)};
   dispatch(call);
 }
 

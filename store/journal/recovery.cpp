@@ -30,7 +30,7 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
   replay(directory, run, store, recovery.progress, [&](const Change& change, const Key& key) {
     apply(change, key, store);
     if (memory.stored <= replay_ceiling(memory)) return;
-    while (store.untidy()) store.tidy();
+    while (store.free_some_flushed()) continue;
     if (memory.largest_may_be_gone) store.trim();
     if (store.evicts() && memory.stored > replay_ceiling(memory))
       std::ignore = store.admit({.growth = 1}, Key());

@@ -18,14 +18,14 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
       const std::optional<Change> change = decode(payload);
       if (!change) return false;
       changes[count] = *change;
-      keys[count] = store.expect(change->db, change->key);
+      keys[count] = Key(change->db, change->key);
     }
     store.visit_ahead({keys.data(), count}, [&](std::size_t i) {
       handle(changes[i], keys[i]);
       return true;
     });
   }
-  while (store.untidy()) store.tidy();
+  while (store.free_some_flushed()) continue;
   return true;
 }
 

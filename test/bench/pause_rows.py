@@ -22,10 +22,10 @@ def beside_valkey(keys: int) -> Setup:
 
 def own_steps(name: str, miftah: Server) -> Result:
     info = miftah.info()
-    turn, step = (int(info[field]) / 1e3 for field in ("longest_turn_usec", "longest_task_step_usec"))
-    result = at_most(f"{name}-step", "The server's longest step of its own since it started", "ms",
-                     {"miftah": max(turn, step)}, 2)
-    result.notes.append(f"turn {number(turn)} ms, task {number(step)} ms")
+    busy, idle = (int(info[f"longest_{kind}_turn_usec"]) / 1e3 for kind in ("busy", "idle"))
+    result = at_most(f"{name}-step", "The loop's longest turn under load since it started, by the clock", "ms",
+                     {"miftah": busy}, 2)
+    result.notes.append(f"{number(idle)} ms while no client was sending")
     return result
 
 

@@ -162,7 +162,7 @@ TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes bac
   }
   CHECK_LE(fixture.memory.stored, full / 7);
   fixture.store.flush(0);
-  while (fixture.store.untidy()) fixture.store.tidy();
+  while (fixture.store.free_some_flushed()) continue;
   CHECK_EQ(fixture.memory.stored + fixture.memory.slack, 0);
 }
 
@@ -266,7 +266,7 @@ TEST_CASE("a lent value keeps its bytes whatever happens to its key") {
     fixture.store.patch(key, original.size(), original);
     copied = false;
   }
-  while (fixture.store.untidy()) fixture.store.tidy();
+  while (fixture.store.free_some_flushed()) continue;
   fixture.set("more", std::string(original.size(), 'd'));
   CHECK(std::string_view(loan.bytes(), original.size()) == original);
   CHECK_EQ(fixture.memory.buffers, copied ? original.size() : 0);
