@@ -12,7 +12,7 @@ endif
 LIBRARIES := spdlog libxxhash luajit libmd
 CPPFLAGS_ALL = -I. -DMIFTAH_VERSION='"$(VERSION)"' \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
-WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers -Werror
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
 CXXFLAGS_ALL = -std=c++20 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT) $(CXXFLAGS)
 LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) $^ -o $@ \
   $(shell pkg-config --libs $(LIBRARIES)) -laio

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -50,19 +51,6 @@ std::map<FileNumber, std::size_t> Directory::list() const {
   return files;
 }
 
-void Directory::read(FileNumber file, std::string& contents) const {
-  const std::string failure = "cannot read " + path_of(file).string();
-  const Descriptor input = open(file, O_RDONLY);
-  require(static_cast<bool>(input), failure);
-  // No sound file comes near this size, so whatever lies beyond is damage that need not be read.
-  contents.resize(std::min<std::size_t>(fs::file_size(path_of(file)), 2 * kFileBytes));
-  for (std::size_t done = 0; done < contents.size();) {
-    const ssize_t got = ::read(input.get(), contents.data() + done, contents.size() - done);
-    require(got > 0, failure);
-    done += got;
-  }
-}
-
 Descriptor Directory::open(FileNumber file, int flags) const {
   return Descriptor(::openat(descriptor(), name_of(file).c_str(), flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
@@ -73,6 +61,23 @@ bool Directory::remove(FileNumber file) const {
 
 bool Directory::sync() const {
   return ::fsync(descriptor()) == 0;
+}
+
+// No sound file comes near twice the usual size, so whatever lies beyond is damage that need not be read.
+MappedFile::MappedFile(const Directory& directory, FileNumber file)
+    : size_(std::min<std::size_t>(fs::file_size(directory.path_of(file)), 2 * kFileBytes)) {
+  if (size_ == 0) return;
+  const std::string failure = "cannot read " + directory.path_of(file).string();
+  const Descriptor input = directory.open(file, O_RDONLY);
+  require(static_cast<bool>(input), failure);
+  mapping_ = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, input.get(), 0);
+  // Populating turns a bad sector into an error here, not a signal later. Linux before 5.14 lacks it.
+  require(mapping_ != MAP_FAILED && (::madvise(mapping_, size_, MADV_POPULATE_READ) == 0 || errno == EINVAL),
+          failure);
+}
+
+MappedFile::~MappedFile() {
+  if (size_ > 0) ::munmap(mapping_, size_);
 }
 
 // A short write is followed by another, which either finishes or says why it cannot.

@@ -20,9 +20,8 @@ class Directory {
   std::filesystem::path path_of(FileNumber file) const { return path_ / name_of(file); }
   int descriptor() const { return descriptor_.get(); }
 
-  // The journal's files and their sizes. These two are for start-up, and throw.
+  // The journal's files and their sizes. For start-up: it throws.
   std::map<FileNumber, std::size_t> list() const;
-  void read(FileNumber file, std::string& contents) const;
 
   // These three report failure through errno.
   Descriptor open(FileNumber file, int flags) const;
@@ -32,6 +31,21 @@ class Directory {
  private:
   std::filesystem::path path_;
   Descriptor descriptor_;
+};
+
+// One file's bytes, mapped, which spares replay a copy. For start-up: it throws.
+class MappedFile {
+ public:
+  MappedFile(const Directory& directory, FileNumber file);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return {static_cast<const char*>(mapping_), size_}; }
+
+ private:
+  std::size_t size_;
+  void* mapping_ = nullptr;
 };
 
 // Reports failure through errno.

@@ -81,8 +81,7 @@ void set_aside_after(Position end, const Directory& directory, const Survey& sur
 // After a failed sync the page cache can hold bytes that no later sync would write, so they are written
 // again.
 void secure(const Directory& directory, Position unsynced) {
-  std::string contents;
-  directory.read(unsynced.file, contents);
+  const std::string contents(MappedFile(directory, unsynced.file).bytes());
   const Descriptor file = directory.open(unsynced.file, O_WRONLY);
   require(file &&
               write_at(file, std::string_view(contents).substr(std::min(unsynced.offset, contents.size())),

@@ -33,15 +33,16 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
 
 void replay(const Directory& directory, Survey::Run run, Store& store, const Progress& progress,
             const ChangeHandler& handle) {
-  std::string contents;
+  std::optional<MappedFile> mapped;
+  std::string_view contents;
   for (Position place = run.begin; place < run.end;) {
     if (place == run.begin || place.offset == 0) {
       progress("replaying", (place.file - run.begin.file) * kFileBytes,
                (run.end.file - run.begin.file) * kFileBytes + run.end.offset);
-      directory.read(place.file, contents);
+      contents = mapped.emplace(directory, place.file).bytes();
       place.offset = std::max<std::uint64_t>(place.offset, kFileHeaderBytes);
     }
-    const std::string_view rest = std::string_view(contents).substr(std::min(place.offset, contents.size()));
+    const std::string_view rest = contents.substr(std::min(place.offset, contents.size()));
     const auto header = rest.size() >= sizeof(PieceHeader) ? load<PieceHeader>(rest.data()) : PieceHeader{};
     if (!header.sound_at(place) || !replay_piece(rest.substr(sizeof header, header.size), store, handle)) {
       throw std::runtime_error(fmt::format("{} holds a malformed frame at offset {}",

@@ -51,13 +51,13 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
   for (const auto& [file, size] : sizes) total += size;
 
   RunFinder finder(runs);
-  std::string buffer;
+
   std::size_t done = 0;
   for (const auto& [file, size] : sizes) {
     progress("checking", done, total);
     done += size;
-    directory.read(file, buffer);
-    const std::string_view contents = buffer;
+    const MappedFile mapped(directory, file);
+    const std::string_view contents = mapped.bytes();
     const bool headed = has_file_header(directory, file, contents);
 
     // Past damage the search goes on byte by byte: a later header may say that the damage was synced.
