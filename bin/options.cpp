@@ -60,8 +60,9 @@ CLI::Validator memory_size() {
         power != std::string::npos && (unit.size() <= 1 || unit.substr(1) == "b" || unit.substr(1) == "ib");
     if (error != std::errc() || !known) return "'" + text + "' is not a size such as 256mb or 2G";
     const double bytes = std::ldexp(amount, static_cast<int>(10 * power));
-    if (!(bytes >= kSmallestLimit && bytes <= kLargestLimit))
+    if (!(bytes >= kSmallestLimit && bytes <= kLargestLimit)) {
       return "'" + text + "' is not from 16mb to 1024tb";
+    }
     text = std::to_string(static_cast<std::size_t>(bytes));
     return std::string();
   };
@@ -114,8 +115,9 @@ std::optional<Options> read_options(int argc, char** argv) {
     throw std::runtime_error("unknown flag " + flag.substr(0, flag.find('=')) + "; --help lists the flags");
   }
 
-  if (options.repair && options.no_journal)
+  if (options.repair && options.no_journal) {
     throw std::runtime_error("--repair cannot be used with --no-journal");
+  }
   if (const char* password = std::getenv("MIFTAH_PASSWORD")) options.password = password;
   if (!password_file.empty()) options.password = read_password(password_file);
   // An environment variable lists several addresses with spaces or commas between them.

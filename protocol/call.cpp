@@ -56,8 +56,9 @@ void dispatch(const Call& call) {
   }
   if (!spec.takes(given)) return call.reject(arity_error(spec.name));
   if (spec.is(kHasSubcommands) && given > 0) {
-    if (const std::string error = subcommand_error(spec, call.args); !error.empty())
+    if (const std::string error = subcommand_error(spec, call.args); !error.empty()) {
       return call.reject(error);
+    }
   }
   if (has_overlong_key(spec, call.args)) return call.reject("ERR key is too long: the limit is 65535 bytes");
   if (spec.writes() && !call.service.writable) return call.reject(kJournalFailing);

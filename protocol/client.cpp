@@ -11,8 +11,9 @@ std::string_view Client::label(Label which) const {
 
 bool Client::set_label(Label which, std::string_view text, Budget& budget) {
   std::string all;
-  for (const Label each : {Label::Name, Label::Library, Label::LibraryVersion})
+  for (const Label each : {Label::Name, Label::Library, Label::LibraryVersion}) {
     all.append(each == which ? text : label(each)).append(" ");
+  }
   auto replacement = std::make_unique<Buffer>(budget);
   if (!replacement->append(all, Need::Optional)) return false;
   labels = std::move(replacement);

@@ -43,8 +43,9 @@ void Reply::error(std::string_view message) {
 
 void Reply::integer(std::int64_t number) {
   if (!is_line()) return header(':', number);
-  if (char* at = output_.room(kMaxFraming))
+  if (char* at = output_.room(kMaxFraming)) {
     output_.wrote(put(put_number(put_bytes(at, "VALUE "), number), '\n'));
+  }
 }
 
 void Reply::text(std::string_view bytes) {
@@ -58,8 +59,9 @@ void Reply::text(std::string_view bytes) {
 void Reply::value(Record record) {
   if (!record) return null();
   const std::string_view bytes = record.value();
-  if (bytes.size() < Loans::kSmallest || loans_ == nullptr) [[likely]]
+  if (bytes.size() < Loans::kSmallest || loans_ == nullptr) [[likely]] {
     return text(bytes);
+  }
 
   if (!is_line()) {
     header('$', std::ssize(bytes));

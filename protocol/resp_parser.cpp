@@ -32,8 +32,9 @@ inline Parse read_length(const char*& at, const char* end, std::size_t& length) 
 Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
   // Views from an earlier call would be stale, so a resumed request is first only scanned to its end.
   if (missing_args_ > 0) [[unlikely]] {
-    if (const Parsed rest = scan_arguments(input, limits, nullptr); rest.outcome != Parse::Complete)
+    if (const Parsed rest = scan_arguments(input, limits, nullptr); rest.outcome != Parse::Complete) {
       return rest;
+    }
   }
   if (input.size() < 2) [[unlikely]] {
     if (input.empty() || input.front() == '*') return kNeedMore;
@@ -52,8 +53,9 @@ Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
   if (negative) count = 0;
   if (header == Parse::Malformed || count > Limits().args) return malformed("invalid multibulk length");
   if (count > limits.args) return malformed("too many arguments for the memory that is left");
-  if (limits.before_auth && count > Limits::kBeforeAuthBytes)
+  if (limits.before_auth && count > Limits::kBeforeAuthBytes) {
     return malformed("unauthenticated multibulk length");
+  }
 
   scanned_ = static_cast<std::uint32_t>(at - input.begin());
   missing_args_ = static_cast<std::uint32_t>(count);

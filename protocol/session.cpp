@@ -81,9 +81,8 @@ std::size_t Session::choose_dialect(std::string_view input) {
   return input.size() - rest.size();
 }
 
-// Fills the batch with whole requests and their keys, and returns how the first one parsed. The
-// others are parsed on copies of the parser: whatever is not run is parsed again, and reported, in its own
-// turn.
+// Fills the batch with whole requests and their keys, and returns how the first one parsed. The others get a
+// fresh parser: whatever is not run is parsed again, and reported, in its own turn.
 Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
   Words& words = batch.words;
   words.clear();
@@ -134,16 +133,18 @@ void Session::execute(const Request& request, const Key& key, Reply& reply) {
 bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   const std::size_t given = args.size() - 1;
   reply.set_usage(spec.usage);
-  if (!spec.usage.empty() && given == spec.min_args) [[likely]]
+  if (!spec.usage.empty() && given == spec.min_args) [[likely]] {
     return true;
+  }
 
   if (!spec.usage.empty()) {
     reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
   } else if (spec.command != Command::Unknown) {
     reply.error(fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(args[0])));
   } else if (is_word(args[0].substr(0, 5), "host:")) {
-    if (service_.browser_log.allows())
+    if (service_.browser_log.allows()) {
       spdlog::warn("closed a connection that sent Host:, as a web browser does");
+    }
     dismiss("ERR this is not an HTTP server", {}, reply.output());
   } else if (args[0].find('\0') != std::string_view::npos) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");

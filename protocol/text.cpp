@@ -30,8 +30,9 @@ std::optional<long double> parse_float(std::string_view text) {
   errno = 0;
   const long double number = std::strtold(terminated.c_str(), &end);
   const bool out_of_range = errno == ERANGE && (std::isinf(number) || number == 0);
-  if (end != terminated.c_str() + terminated.size() || out_of_range || std::isnan(number))
+  if (end != terminated.c_str() + terminated.size() || out_of_range || std::isnan(number)) {
     return std::nullopt;
+  }
   return number;
 }
 

@@ -153,8 +153,9 @@ bool Connection::send(Output& output) {
   if (output.empty()) return true;
   auto& parts = workspace_.parts;
   const std::size_t count = output.gather(parts);
-  if (count == 0)
+  if (count == 0) {
     workspace_.service.log_spent_budget("dropped a client whose unsent value changed", output.held());
+  }
   const std::size_t sent = socket_.send({parts.data(), count}, kBytesPerCall);
   output.consume(sent);
   workspace_.service.statistics.output_bytes += sent;

@@ -110,8 +110,9 @@ void Loop::accept_clients(Listener& listener, Instant now) {
     Descriptor socket = listener.accept();
     if (socket && watch(socket.get(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI)) {
       const bool surplus = service_.statistics.connected_clients >= capacity_.clients;
-      if (surplus && accept_log_.allows())
+      if (surplus && accept_log_.allows()) {
         spdlog::warn("refusing clients: --maxclients {} is reached", capacity_.clients);
+      }
       connections_.add(std::move(socket), surplus);
     } else if (errno == EAGAIN) {
       listener.readable = false;

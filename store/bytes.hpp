@@ -46,8 +46,9 @@ inline void put_cold(char* to, std::string_view bytes) {
     const std::size_t unaligned = -reinterpret_cast<std::uintptr_t>(to) % 64;
     to = put_bytes(to, bytes.substr(0, unaligned));
     for (bytes.remove_prefix(unaligned); bytes.size() >= 64; bytes.remove_prefix(64), to += 64) {
-      for (std::size_t i = 0; i < 64; i += 16)
+      for (std::size_t i = 0; i < 64; i += 16) {
         _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), load<__m128i>(&bytes[i]));
+      }
     }
     _mm_sfence();
   }

@@ -47,8 +47,9 @@ std::string read_filter_option(Args args, std::size_t& at, Filter& filter) {
   } else if (is_word(option, "type")) {
     filter.nobody = value == "master" || value == "primary" || value == "replica" || value == "slave" ||
                     value == "pubsub";
-    if (!filter.nobody && value != "normal")
+    if (!filter.nobody && value != "normal") {
       return fmt::format("ERR Unknown client type '{}'", printable(args[at]));
+    }
   } else {
     return std::string(kSyntaxError);
   }

@@ -55,8 +55,9 @@ void incrby(const Call& call) {
 void decrby(const Call& call) {
   const std::optional<std::int64_t> amount = call.integer(2);
   if (!amount) return;
-  if (*amount == std::numeric_limits<std::int64_t>::min())
+  if (*amount == std::numeric_limits<std::int64_t>::min()) {
     return call.reply.error("ERR decrement would overflow");
+  }
   add(call, -*amount);
 }
 

@@ -5,8 +5,9 @@
 namespace miftah::commands {
 
 void script_load(const Call& call) {
-  if (const Script* script = call.service.scripts().load(call.args[2], call.reply))
+  if (const Script* script = call.service.scripts().load(call.args[2], call.reply)) {
     call.reply.text(script->digest);
+  }
 }
 
 void script_exists(const Call& call) {
@@ -17,8 +18,9 @@ void script_exists(const Call& call) {
 }
 
 void script_flush(const Call& call) {
-  if (!is_flush_mode(call.args.subspan(2)))
+  if (!is_flush_mode(call.args.subspan(2))) {
     return call.reply.error("ERR SCRIPT FLUSH only support SYNC|ASYNC option");
+  }
   call.service.scripts().flush();
   call.reply.ok();
 }
@@ -31,8 +33,9 @@ void eval(const Call& call) {
   if (!keys) return;
   const Args rest = call.args.subspan(3);
   if (*keys < 0) return call.reply.error("ERR Number of keys can't be negative");
-  if (*keys > std::ssize(rest))
+  if (*keys > std::ssize(rest)) {
     return call.reply.error("ERR Number of keys can't be greater than number of args");
+  }
 
   Scripts& scripts = call.service.scripts();
   if (Script* script = by_digest ? scripts.find(call.args[1]) : scripts.load(call.args[1], call.reply)) {

@@ -31,8 +31,9 @@ void describe(const CommandSpec& spec, Reply& reply) {
 
   std::array<int, 3> first_last_step{};
   if (spec.keys == KeyLayout::First) first_last_step = {1, 1, 1};
-  if (spec.keys == KeyLayout::All)
+  if (spec.keys == KeyLayout::All) {
     first_last_step = {1, spec.max_args == kMany ? -1 : static_cast<int>(spec.max_args), 1};
+  }
   if (spec.keys == KeyLayout::Pairs) first_last_step = {1, -1, 2};
   for (const int number : first_last_step) reply.integer(number);
   for (int i = 0; i < 4; ++i) reply.set(0);  // access categories, tips, key specifications, subcommands

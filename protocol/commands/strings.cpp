@@ -154,8 +154,9 @@ void mget(const Call& call) {
 
 Demand demand_of_pairs(const Store& store, Db db, Args args) {
   Demand demand;
-  for (std::size_t i = 1; i + 1 < args.size(); i += 2)
+  for (std::size_t i = 1; i + 1 < args.size(); i += 2) {
     demand += store.demand(Key(db, args[i]), args[i + 1].size(), kNever);
+  }
   return demand;
 }
 
@@ -168,8 +169,9 @@ void mset(const Call& call) {
     if (any) return call.reply.integer(0);
   }
   Demand at_most;
-  for (std::size_t i = 1; i < call.args.size(); i += 2)
+  for (std::size_t i = 1; i < call.args.size(); i += 2) {
     at_most += Store::worst_case(call.args[i].size(), call.args[i + 1].size());
+  }
   if (!call.store().has_room(at_most, call.client.db)) {
     // Eviction could take the very keys whose room the exact demand counts on.
     if (!call.admit(call.store().evicts() ? at_most
@@ -192,8 +194,9 @@ void delex(const Call& call) {
   if (call.args.size() != 4) return call.wrong_arity();
   if (!call.store().find(call.key)) return call.reply.integer(0);
   const bool equal = is_word(call.args[2], "ifeq");
-  if (!equal && !is_word(call.args[2], "ifne"))
+  if (!equal && !is_word(call.args[2], "ifne")) {
     return call.reply.error("ERR Invalid condition. Use IFEQ or IFNE");
+  }
   erase_if(call, equal, call.args[3]);
 }
 

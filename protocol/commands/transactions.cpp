@@ -74,8 +74,9 @@ void multi(const Call& call) {
 void exec(const Call& call) {
   if (!call.client.queueing()) return call.reply.error("ERR EXEC without MULTI");
   const std::unique_ptr<Transaction> transaction = std::move(call.client.transaction);
-  if (transaction->doomed())
+  if (transaction->doomed()) {
     return call.reply.error("EXECABORT Transaction discarded because of previous errors.");
+  }
   if (transaction->writes() && !call.service.writable) return call.reject(kJournalFailing);
   if (transaction->watched_key_changed()) return call.reply.null_array();
   if (!has_room_for(call, *transaction)) return call.reject(kStoreFull);

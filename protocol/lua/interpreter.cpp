@@ -228,8 +228,9 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     words_.push_back(*word);
   }
   const CommandSpec& spec = spec_of(find_command(words_.front()));
-  if (spec.command == Command::Unknown || spec.is(kLineOnly))
+  if (spec.command == Command::Unknown || spec.is(kLineOnly)) {
     return reply.error("ERR Unknown command called from script");
+  }
   if (!spec.takes(words_.size() - 1)) {
     return reply.error("ERR Wrong number of args calling command from script");
   }

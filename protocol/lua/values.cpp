@@ -74,8 +74,9 @@ class Encoder {
  private:
   void table(int depth) {
     check_(lua_, nullptr);
-    if (const auto error = text_field(lua_, "err"))
+    if (const auto error = text_field(lua_, "err")) {
       return reply_.error(error->substr(error->starts_with('-') ? 1 : 0));
+    }
     if (const auto status = text_field(lua_, "ok")) return reply_.status(*status);
     if (push_field(lua_, "double", LUA_TNUMBER)) return reply_.typed(',', all_digits(lua_tonumber(lua_, -1)));
     if (const auto digits = text_field(lua_, "big_number")) return reply_.typed('(', *digits);

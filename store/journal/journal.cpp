@@ -30,8 +30,9 @@ Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
 }
 
 void Journal::copy(const Change& change) {
-  if (change.bytes.size() <= kMaxChangeValue) [[likely]]
+  if (change.bytes.size() <= kMaxChangeValue) [[likely]] {
     return gather(change);
+  }
 
   if (change.kind == Change::Kind::Set) {
     gather({.kind = Change::Kind::Zeros,
@@ -53,8 +54,9 @@ void Journal::copy(const Change& change) {
 }
 
 void Journal::gather(const Change& change) {
-  if (buffered_ >= kPieceBytes) [[unlikely]]
+  if (buffered_ >= kPieceBytes) [[unlikely]] {
     spill();
+  }
   const std::size_t size = encode(change, payload() + buffered_) - (payload() + buffered_);
   buffered_ += size;
   appended_ += size;
@@ -81,8 +83,9 @@ bool Journal::end_frame(std::uint32_t flags) {
 }
 
 bool Journal::write_piece(std::uint32_t flags) {
-  if (!writer_.write(payload(), buffered_, flags | (frame_open_ ? 0U : PieceHeader::kBeginsFrame)))
+  if (!writer_.write(payload(), buffered_, flags | (frame_open_ ? 0U : PieceHeader::kBeginsFrame))) {
     return false;
+  }
   buffered_ = 0;
   frame_owed_ = false;
   frame_open_ = (flags & PieceHeader::kEndsFrame) == 0;
@@ -166,8 +169,9 @@ bool Journal::begin_copy() {
   if (sync_failed_) first_unsynced_ = copy_file_;
   // Until a header names the new start, replay reads the copy on top of the old files, which lack lost
   // deletes.
-  for (Db db = 0; db < kDatabases && health_ == Health::Rewriting; ++db)
+  for (Db db = 0; db < kDatabases && health_ == Health::Rewriting; ++db) {
     copy({.kind = Change::Kind::Flush, .db = db});
+  }
   return true;
 }
 

@@ -32,10 +32,12 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
     if (memory.stored <= replay_ceiling(memory)) return;
     while (store.free_some_flushed()) continue;
     if (memory.largest_may_be_gone) store.trim();
-    if (store.evicts() && memory.stored > replay_ceiling(memory))
+    if (store.evicts() && memory.stored > replay_ceiling(memory)) {
       std::ignore = store.admit({.growth = 1}, Key());
-    if (memory.used() > std::max(memory.limit, recovery.machine_limit))
+    }
+    if (memory.used() > std::max(memory.limit, recovery.machine_limit)) {
       refuse_for_memory(memory, "more than");
+    }
   });
   store.trim();
 }

@@ -106,8 +106,9 @@ void Disk::cut_power(const std::filesystem::path& directory, double luck, std::m
   for (const Change& change : files_[kDirectory].unsynced) {
     if (std::bernoulli_distribution(luck)(random)) change_entries(entries, change);
   }
-  for (const auto& [name, file] : entries)
+  for (const auto& [name, file] : entries) {
     write_file(directory / name, surviving_bytes(files_[file], luck, random));
+  }
 }
 
 }  // namespace miftah::test

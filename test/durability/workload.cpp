@@ -34,8 +34,9 @@ Writer::Entry Writer::make_entry(std::string value, int64_t deadline) {
 
 size_t Writer::fingerprint(const State& state) {
   size_t sum = 0;
-  for (const auto& [name, entry] : state)
+  for (const auto& [name, entry] : state) {
     sum += std::hash<std::string>()(name + std::to_string(entry.fingerprint));
+  }
   return sum;
 }
 
@@ -173,8 +174,9 @@ void Workload::connect(const Server& server) {
 void Workload::send_round() {
   // Made first and sent together, so that the server has all of the round before it at once.
   std::array<std::string, kWriters> requests;
-  for (size_t i = 0; i < kWriters * kStepsPerRound; ++i)
+  for (size_t i = 0; i < kWriters * kStepsPerRound; ++i) {
     requests[i % kWriters] += writers_[i % kWriters].next_step();
+  }
   for (size_t i = 0; i < kWriters; ++i) clients_[i].try_send(requests[i]);
 }
 

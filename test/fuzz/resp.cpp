@@ -17,8 +17,9 @@ std::string encode_lines(std::string_view input) {
     std::istringstream words(line);
     std::string bulks;
     int count = 0;
-    for (std::string word; std::getline(words, word, ' '); ++count)
+    for (std::string word; std::getline(words, word, ' '); ++count) {
       bulks += fmt::format("${}\r\n{}\r\n", word.size(), word);
+    }
     requests += fmt::format("*{}\r\n{}", count, bulks);
   }
   return requests;

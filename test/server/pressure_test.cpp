@@ -63,12 +63,14 @@ TEST_CASE_FIXTURE(Limited,
                   "a transaction that will not fit changes nothing, and one that only overwrites runs") {
   REQUIRE(call({"SET", "a", "1"}) == "+OK");
   fill(1000);
-  for (const Words& command : {Words{"MULTI"}, {"DEL", "a"}, {"SETRANGE", "b", "1000000", "x"}})
+  for (const Words& command : {Words{"MULTI"}, {"DEL", "a"}, {"SETRANGE", "b", "1000000", "x"}}) {
     call(command);
+  }
   CHECK(call({"EXEC"}) == Starts{"-EXECABORT"});
   const std::string value(1000, 'w');
-  for (const Words& command : {Words{"MULTI"}, {"INCR", "a"}, {"MSET", key(0), value, key(1), value}})
+  for (const Words& command : {Words{"MULTI"}, {"INCR", "a"}, {"MSET", key(0), value, key(1), value}}) {
     call(command);
+  }
   CHECK(call({"EXEC"}) == "[:2, +OK]");
 }
 

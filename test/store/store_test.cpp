@@ -178,8 +178,9 @@ TEST_CASE("a walk meets every stable key once while the index grows and shrinks"
       if (key.record.key().starts_with("stable")) met.emplace(key.record.key());
     }
     if (step % 12 == 1) fixture.fill("passing", 30000);
-    for (int i = 0; step % 12 == 9 && i < 30000; ++i)
+    for (int i = 0; step % 12 == 9 && i < 30000; ++i) {
       fixture.store.erase(Key(0, "passing" + std::to_string(i)));
+    }
   }
   CHECK_EQ(met.size(), 3000);
   CHECK_EQ(std::set(met.begin(), met.end()).size(), 3000);

@@ -76,8 +76,9 @@ Name name_of(int directory, const char* path) {
 
 std::string redirected(std::string_view path) {
   constexpr std::string_view kCgroup = "/sys/fs/cgroup";
-  if (!path.starts_with(kCgroup) || ::access(shared(kShimCgroup).c_str(), F_OK) != 0)
+  if (!path.starts_with(kCgroup) || ::access(shared(kShimCgroup).c_str(), F_OK) != 0) {
     return std::string(path);
+  }
   return shared(kShimCgroup).append(path.substr(kCgroup.size()));
 }
 
@@ -137,8 +138,9 @@ ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
     if (size == 0) return fail(ENOSPC);
   }
   const ssize_t written = REAL(pwrite)(fd, bytes, size, offset);
-  if (written > 0)
+  if (written > 0) {
     record(Kind::Write, name, offset, std::string_view(static_cast<const char*>(bytes), written));
+  }
   return written;
 }
 
