@@ -129,6 +129,10 @@ int serve(const Options& options, const Signals& signals) {
   service.settings = settings_of(options, memory, capacity, listeners.front().address().port());
   spawn_store_tasks(executor, service);
 
+  spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,
+               journal ? "journal with fsync " + options.fsync : "no journal, so a stop loses all keys",
+               memory.limit / kMiB, options.evict ? "evicting" : "refusing writes",
+               options.password.empty() ? "no password" : "password required");
   Loop(service, executor, signals, std::move(listeners), capacity).run();
 
   if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");

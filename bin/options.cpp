@@ -35,6 +35,17 @@ void read_from_environment(CLI::App& app) {
   }
 }
 
+// CLI11 names the flag even when the bad value came from its variable.
+std::string blame_environment(const CLI::App& app, std::string_view error) {
+  for (const CLI::Option* option : app.get_options()) {
+    const bool named = error.find(option->get_name()) != std::string_view::npos;
+    if (named && std::getenv(option->get_envname().c_str()) != nullptr) {
+      return " (" + option->get_envname() + " is set)";
+    }
+  }
+  return {};
+}
+
 // CLI11 would read 010 as octal, and -1 as a huge number.
 CLI::Validator whole_number(std::size_t least, std::size_t most) {
   const auto check = [=](std::string& text) {
@@ -112,13 +123,23 @@ std::optional<Options> read_options(int argc, char** argv) {
   } catch (const CLI::ExtrasError&) {
     // Only the flag is quoted: what follows it could be a password.
     const std::string flag = app.remaining().front();
-    throw std::runtime_error("unknown flag " + flag.substr(0, flag.find('=')) + "; --help lists the flags");
+    const std::string what = flag.starts_with('-') ? "unknown flag " : "unexpected word ";
+    throw std::runtime_error(what + flag.substr(0, flag.find('=')) + "; --help lists the flags");
+  } catch (const CLI::ParseError& error) {
+    throw std::runtime_error(error.what() + blame_environment(app, error.what()));
   }
 
   if (options.repair && options.no_journal) {
     throw std::runtime_error("--repair cannot be used with --no-journal");
   }
-  if (const char* password = std::getenv("MIFTAH_PASSWORD")) options.password = password;
+  if (options.no_journal && options.fsync == "always") {
+    throw std::runtime_error("--fsync always cannot be used with --no-journal");
+  }
+  if (const char* password = std::getenv("MIFTAH_PASSWORD")) {
+    // It is empty when a script meant to set it and failed to.
+    if (*password == '\0') throw std::runtime_error("MIFTAH_PASSWORD is empty; unset it to have no password");
+    options.password = password;
+  }
   if (!password_file.empty()) options.password = read_password(password_file);
   // An environment variable lists several addresses with spaces or commas between them.
   std::string hosts = CLI::detail::join(options.bind, " ");

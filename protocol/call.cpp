@@ -50,7 +50,10 @@ void dispatch(const Call& call) {
   const CommandSpec& spec = call.spec;
   Client& client = call.client;
   const std::size_t given = call.args.size() - 1;
-  if (!client.authenticated && !spec.is(kBeforeAuth)) return call.reject("NOAUTH Authentication required.");
+  if (!client.authenticated && !spec.is(kBeforeAuth)) {
+    return call.reject(client.dialect == Dialect::Line ? "NOAUTH send AUTH <password> first"
+                                                       : "NOAUTH Authentication required.");
+  }
   if (spec.command == Command::Unknown || (spec.is(kLineOnly) && client.dialect != Dialect::Line)) {
     return call.reject(unknown_command_error(call.args));
   }
@@ -78,8 +81,13 @@ void run(const Call& call) {
 
 std::optional<std::int64_t> Call::integer(std::size_t index) const {
   const std::optional<std::int64_t> number = parse_integer(args[index]);
-  if (!number) reply.error(kNotAnInteger);
-  return number;
+  if (number) return number;
+  if (client.dialect != Dialect::Line) {
+    reply.error(kNotAnInteger);
+  } else {
+    reply.error(fmt::format("ERR '{}' is not an integer or out of range", printable(args[index])));
+  }
+  return std::nullopt;
 }
 
 bool Call::admit(std::size_t value_size, Millis deadline, std::size_t copy) const {
@@ -94,7 +102,10 @@ bool Call::admit(std::size_t value_size, Millis deadline, std::size_t copy) cons
 
 bool Call::admit(const Demand& demand) const {
   const bool admitted = store().admit(demand, key);
-  if (!admitted) reply.error(kStoreFull);
+  if (!admitted) {
+    reply.error(store().could_hold(demand.record) ? kStoreFull
+                                                  : "OOM the value is too large for 'maxmemory'");
+  }
   return admitted;
 }
 

@@ -28,8 +28,7 @@ struct Call {
 
   // These reply with an error if they fail.
   std::optional<std::int64_t> integer(std::size_t index) const;
-  // These make room, so any Record dies. The first is for `key` to hold such a value, with `copy` bytes
-  // besides.
+  // These make room, so any Record dies. The first is for `key` to hold such a value, plus `copy` bytes.
   [[nodiscard]] bool admit(std::size_t value_size, Millis deadline, std::size_t copy = 0) const;
   [[nodiscard]] bool admit(const Demand& demand) const;
 

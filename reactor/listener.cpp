@@ -17,7 +17,10 @@ Descriptor open_socket(const Address& address) {
 // A killed server leaves its socket file behind. One that still answers is not ours to remove.
 void remove_if_stale(const Address& address) {
   std::error_code ignored;
-  if (!std::filesystem::is_socket(address.text(), ignored)) return;
+  if (!std::filesystem::exists(address.text(), ignored)) return;
+  if (!std::filesystem::is_socket(address.text(), ignored)) {
+    throw std::runtime_error("cannot listen on " + address.text() + ": it exists, and is not a socket");
+  }
   if (::connect(open_socket(address).get(), address.raw(), address.size()) != 0 && errno == ECONNREFUSED) {
     std::filesystem::remove(address.text(), ignored);
   }

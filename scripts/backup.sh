@@ -12,9 +12,11 @@ fail() {
 }
 
 (($# == 2)) || fail "usage: backup.sh DATA_DIR NEW_DIR"
+[[ -d $1 ]] || fail "$1 is not a directory"
 data=$(realpath -e -- "$1")
 target=$(realpath -m -- "$2")
 [[ ! -e $target ]] || fail "$target exists already"
+[[ -d $(dirname "$target") ]] || fail "$(dirname "$target") is not a directory"
 
 links='' partial=''
 trap 'rm -rf -- "$links" "$partial"' EXIT

@@ -1,7 +1,6 @@
 #pragma once
 
-// The handlers. Each may assume its row's arity, writes exactly one reply, and changes nothing if that is an
-// error.
+// The handlers. Each may assume its row's arity, writes exactly one reply, and changes nothing if it fails.
 
 #include "protocol/call.hpp"
 

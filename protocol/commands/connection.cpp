@@ -61,6 +61,7 @@ void quit(const Call& call) {
 void auth(const Call& call) {
   if (call.args.size() > 3) return call.reply.error(kSyntaxError);
   if (call.args.size() == 2 && call.service.password.empty()) {
+    call.reply.set_usage({});
     return call.reply.error(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
         "configuration is correct?");

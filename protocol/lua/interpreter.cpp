@@ -113,8 +113,7 @@ void Interpreter::check_limits(lua_State* lua, lua_Debug* /*where*/) {
   }
 }
 
-// Even pushing a string can fail, so all use of the state goes through here. False if it replied with an
-// error.
+// Even pushing a string can fail, so all use of the state goes through here. Replies only on failure.
 template <typename Work>
 bool Interpreter::protect(Reply& reply, Work work) {
   const Output::Mark start = reply.output().mark();

@@ -23,6 +23,8 @@ local function sealed(contents)
 end
 
 local api = {call = call, pcall = protected_call, sha1hex = sha1hex}
+-- Scripts from before Redis 7 call this to have their outcomes recorded, which here they always are.
+function api.replicate_commands() return true end
 function api.status_reply(...)
   local text = ...
   if select("#", ...) ~= 1 or type(text) ~= "string" then return {err = "ERR wrong number or type of arguments"} end

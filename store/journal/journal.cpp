@@ -167,8 +167,8 @@ bool Journal::begin_copy() {
   if (!end_frame(PieceHeader::kEndsFile)) return false;
   copy_file_ = writer_.tail().end.file;
   if (sync_failed_) first_unsynced_ = copy_file_;
-  // Until a header names the new start, replay reads the copy on top of the old files, which lack lost
-  // deletes.
+  // Until a header names the new start, replay reads the copy on top of the old files, which lack
+  // the deletes that were lost.
   for (Db db = 0; db < kDatabases && health_ == Health::Rewriting; ++db) {
     copy({.kind = Change::Kind::Flush, .db = db});
   }

@@ -80,8 +80,7 @@ void set_aside_after(Position end, const Directory& directory, const Survey& sur
                end.offset, directory.path_of(end.file).string());
 }
 
-// After a failed sync the page cache can hold bytes that no later sync would write, so they are written
-// again.
+// After a failed sync the page cache can hold bytes that no later sync would write, so they are rewritten.
 void secure(const Directory& directory, Position unsynced) {
   const std::string contents(MappedFile(directory, unsynced.file).bytes());
   const Descriptor file = directory.open(unsynced.file, O_WRONLY);
@@ -98,14 +97,20 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
   const Survey survey(directory, recovery.progress);
   const Position end = survey.whole_until();
   if (survey.corrupt()) {
-    throw std::runtime_error(fmt::format(
-        "{} is {} at offset {}; restore a backup, or run with --repair", directory.path_of(end.file).string(),
-        survey.sizes.contains(end.file) ? "damaged" : "missing", end.offset));
+    const std::string fault = survey.sizes.contains(end.file) ? "is damaged at" : "is missing, from";
+    throw std::runtime_error(fmt::format("{} {} offset {}; restore a backup, or run with --repair",
+                                         directory.path_of(end.file).string(), fault, end.offset));
   }
   load_store(directory, {{survey.first_file, 0}, end}, store, recovery);
   store.set_time(recovery.now);
   check_fit(store);
 
+  if (!survey.sizes.empty() && survey.sizes.rbegin()->first < end.file) {
+    spdlog::warn(
+        "the journal ends where {} should begin; unless the server crashed just then, newer files are "
+        "missing",
+        directory.path_of(end.file).string());
+  }
   set_aside_after(end, directory, survey);
   for (const auto& [file, size] : survey.sizes) {
     if (file < survey.synced.file || Position{file, 0} >= end) continue;

@@ -48,6 +48,7 @@ fs::path keep_originals(const Directory& directory, const Survey& survey) {
 
 std::string repair(const Directory& directory, Store& store, const Progress& progress) {
   const Survey survey(directory, progress);
+  if (survey.sizes.empty()) throw std::runtime_error(directory.path().string() + " holds no journal");
   if (!survey.corrupt()) return "the journal needs no repair\n";
 
   std::string report;

@@ -11,8 +11,7 @@ using ChangeHandler = std::function<void(const Change& change, const Key& key)>;
 void replay(const Directory& directory, Survey::Run run, Store& store, const Progress& progress,
             const ChangeHandler& handle);
 
-// Makes a change again. The store's clock should stand at 0, so that no key expires halfway through its
-// story.
+// Makes a change again. The store's clock should stand at 0, so that no key expires halfway.
 void apply(const Change& change, const Key& key, Store& store);
 
 }  // namespace miftah

@@ -30,7 +30,7 @@ TEST_CASE("any split of line input gives the same replies") {
       "k",
       "OK\nVALUE a \"b\"  EX 1\nERROR missing argument; usage: GET <key>\n"
       "ERROR too many arguments; usage: GET <key>\n"
-      "ERROR value is not an integer or out of range; usage: INCRBY <key> <n>\n"
+      "ERROR 'x' is not an integer or out of range; usage: INCRBY <key> <n>\n"
       "ERROR unknown command 'NOPE'; HELP lists the commands\nOK\nNOT_FOUND\n"
       "ERROR the last line has no newline and may have been cut off, so it was not run\n");
 }

@@ -188,7 +188,7 @@ TEST_CASE("a machine without IPv6 is served on IPv4, unless ::1 was asked for") 
 TEST_CASE("listening beyond loopback needs a password or --allow-anonymous") {
   const Words everywhere = {"--no-journal", "--bind", "0.0.0.0"};
   CHECK(refusal(everywhere) == Has{"--allow-anonymous"});
-  CHECK(refusal(everywhere, {"MIFTAH_PASSWORD="}) == Has{"password"});
+  CHECK(refusal({"--no-journal"}, {"MIFTAH_PASSWORD="}) == Has{"MIFTAH_PASSWORD is empty"});
   CHECK(refusal({"--no-journal", "--bind", "127.0.0.1", "--bind", "::"}) == Has{"--allow-anonymous"});
   CHECK(Server(everywhere, {"MIFTAH_PASSWORD=secret"}).connect().ask("AUTH secret") == "OK");
   CHECK(Server(everywhere + Words{"--allow-anonymous"}).connect().ask("PING") == "VALUE PONG");
@@ -222,6 +222,12 @@ TEST_CASE("countdown reports its tasks in order of completion") {
   CHECK(countdown.output() ==
         "countdown 0 finished\ncountdown 2 finished\ncountdown 5 finished\ncountdown 9 finished\n");
   for (const char* count : {"soon", "-1", "3x"}) CHECK(Process({program, count}).wait() > 0);
+}
+
+TEST_CASE("a setting that is bad, or at odds with another, is refused by the name that it was given") {
+  CHECK(refusal({"--no-journal"}, {"MIFTAH_MAXMEMORY=lots"}) == Has{"MIFTAH_MAXMEMORY"});
+  CHECK(refusal({"--no-journal", "--fsync", "always"}) == Has{"--no-journal"});
+  CHECK(refusal({"--repair", "--dir", "."}) == Has{"holds no journal"});
 }
 
 TEST_SUITE_END();
