@@ -23,7 +23,7 @@ def beside_valkey(keys: int) -> Setup:
 def own_steps(name: str, miftah: Server) -> Result:
     info = miftah.info()
     busy, idle = (int(info[f"longest_{kind}_turn_usec"]) / 1e3 for kind in ("busy", "idle"))
-    result = at_most(f"{name}-step", "The loop's longest turn under load since it started, by the clock", "ms",
+    result = at_most(f"{name}-step", "The loop's longest turn under load so far, by the clock", "ms",
                      {"miftah": busy}, 2)
     result.notes.append(f"{number(idle)} ms while no client was sending")
     return result

@@ -79,7 +79,7 @@ class Server:
             return [port]
         if self.name == "memcached":
             flags = f"-t 1 -u root -c {MOST_CLIENTS} -m {setup.evict_mib or 8192} -I {setup.size // MIB + 1}m"
-            if setup.evict_mib:  # on one core its LRU thread holds locks while preempted, and writes then fail
+            if setup.evict_mib:  # sharing one core with its LRU thread, it fails writes
                 flags += " -o no_lru_maintainer,no_lru_crawler,no_slab_reassign"
             return (flags + (" -s socket" if setup.unix else f" -l 127.0.0.1 -p {port}")).split()
         flags = f"--port {port} --bind 127.0.0.1" + (" --unixsocket socket" if setup.unix else "")
