@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <charconv>
 
 namespace miftah {
@@ -20,6 +21,18 @@ char* put_header(char* to, char type, std::int64_t number) {
 
 bool is_line_break(char c) {
   return c == '\r' || c == '\n';
+}
+
+// Not memchr, which reads past the end of a short value into a cache line that was not prefetched.
+bool has_line_break(std::string_view bytes) {
+  constexpr std::size_t kBlock = 16;  // a fixed length, which the compiler makes one vector compare
+  if (bytes.size() < kBlock) return std::any_of(bytes.begin(), bytes.end(), is_line_break);
+  std::array<unsigned char, kBlock> found{};
+  for (std::size_t at = 0; at < bytes.size(); at += kBlock) {
+    const char* block = bytes.data() + std::min(at, bytes.size() - kBlock);
+    for (std::size_t i = 0; i < kBlock; ++i) found[i] |= is_line_break(block[i]) ? 1 : 0;
+  }
+  return found != decltype(found){};
 }
 
 }  // namespace
@@ -148,7 +161,7 @@ void Reply::single_line(std::string_view prefix, std::string_view text) {
 }
 
 bool Reply::fits_line(std::string_view bytes) {
-  if (bytes.find('\n') == std::string_view::npos && bytes.find('\r') == std::string_view::npos) return true;
+  if (!has_line_break(bytes)) return true;
   single_line("ERROR ", "the value holds a line break (CR or LF); use a Redis client to read it");
   return false;
 }

@@ -79,8 +79,8 @@ class Server:
             return [port]
         if self.name == "memcached":
             flags = f"-t 1 -u root -c {MOST_CLIENTS} -m {setup.evict_mib or 8192} -I {setup.size // MIB + 1}m"
-            if setup.evict_mib:  # sharing one core with its LRU thread, it fails writes
-                flags += " -o no_lru_maintainer,no_lru_crawler,no_slab_reassign"
+            if setup.evict_mib:  # a helper thread that is preempted holding a lock makes evicting writes fail
+                flags += " -o no_lru_maintainer,no_lru_crawler,no_slab_reassign,hashpower=22"
             return (flags + (" -s socket" if setup.unix else f" -l 127.0.0.1 -p {port}")).split()
         flags = f"--port {port} --bind 127.0.0.1" + (" --unixsocket socket" if setup.unix else "")
         if setup.evict_mib:

@@ -62,6 +62,18 @@ TEST_CASE("a reply that borrows a value shows it as it was when the command ran"
         "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
 }
 
+TEST_CASE("a line break is found wherever it is in a value") {
+  Conversation conversation;
+  for (std::size_t size = 1; size < 50; ++size) {
+    for (std::size_t at = 0; at < size; ++at) {
+      std::string value(size, 'v');
+      value[at] = at % 2 == 0 ? '\n' : '\r';
+      conversation.store.set(Key(0, "k"), value, kNever);
+      REQUIRE(conversation.say("GET k\n").starts_with("ERROR"));
+    }
+  }
+}
+
 TEST_CASE("a verbatim string from a script has the length that it announces") {
   Conversation conversation;
   conversation.say(resp({"HELLO", "3"}));
