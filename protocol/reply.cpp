@@ -30,7 +30,7 @@ bool has_line_break(std::string_view bytes) {
   std::array<unsigned char, kBlock> found{};
   for (std::size_t at = 0; at < bytes.size(); at += kBlock) {
     const char* block = bytes.data() + std::min(at, bytes.size() - kBlock);
-    for (std::size_t i = 0; i < kBlock; ++i) found[i] |= is_line_break(block[i]) ? 1 : 0;
+    for (std::size_t i = 0; i < kBlock; ++i) found[i] |= static_cast<unsigned char>(is_line_break(block[i]));
   }
   return found != decltype(found){};
 }
