@@ -16,7 +16,7 @@ class Expiry : public Task {
     const Millis earliest = store.earliest_deadline();
     if (earliest == kNever) return kWhenWoken;
     // A failing journal has little room to note what is gone.
-    if (service_.journal != nullptr && !service_.journal->accepts_writes()) return kWhenWoken;
+    if (!store.accepts_writes()) return kWhenWoken;
     const Millis wait = earliest + 1 - std::min(earliest + 1, store.now());
     return std::max(rest_until_, now + std::chrono::milliseconds(std::min(wait, kLongestSleep)));
   }

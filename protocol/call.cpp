@@ -44,32 +44,48 @@ bool has_overlong_key(const CommandSpec& spec, Args args) {
   return false;
 }
 
+// Each of these is out of line, so that the usual request does not pay for its locals.
+
+[[gnu::noinline]] void reject_unknown(const Call& call) {
+  call.reject(unknown_command_error(call.args));
+}
+
+[[gnu::noinline]] void reject_arity(const Call& call) {
+  call.reject(arity_error(call.spec.name));
+}
+
+[[gnu::noinline]] bool accept_subcommand(const Call& call) {
+  const std::string error = subcommand_error(call.spec, call.args);
+  if (!error.empty()) call.reject(error);
+  return error.empty();
+}
+
+[[gnu::noinline]] void queue(const Call& call) {
+  Transaction& transaction = *call.client.transaction;
+  if (transaction.push({call.spec.command, call.key.hash}, call.args)) return call.reply.status("QUEUED");
+  call.service.log_spent_budget("refused a transaction", transaction.held());
+  call.reject(kBudgetSpent);
+}
+
 }  // namespace
 
-void dispatch(const Call& call) {
+[[gnu::flatten]] void dispatch(const Call& call) {
   const CommandSpec& spec = call.spec;
-  Client& client = call.client;
+  const Client& client = call.client;
   const std::size_t given = call.args.size() - 1;
   if (!client.authenticated && !spec.is(kBeforeAuth)) {
     return call.reject(client.dialect == Dialect::Line ? "NOAUTH send AUTH <password> first"
                                                        : "NOAUTH Authentication required.");
   }
   if (spec.command == Command::Unknown || (spec.is(kLineOnly) && client.dialect != Dialect::Line)) {
-    return call.reject(unknown_command_error(call.args));
+    return reject_unknown(call);
   }
-  if (!spec.takes(given)) return call.reject(arity_error(spec.name));
-  if (spec.is(kHasSubcommands) && given > 0) {
-    if (const std::string error = subcommand_error(spec, call.args); !error.empty()) {
-      return call.reject(error);
-    }
-  }
+  if (!spec.takes(given)) return reject_arity(call);
+  if (spec.is(kHasSubcommands) && given > 0 && !accept_subcommand(call)) return;
   if (has_overlong_key(spec, call.args)) return call.reject("ERR key is too long: the limit is 65535 bytes");
   if (spec.writes() && !call.service.writable) return call.reject(kJournalFailing);
-
-  if (!client.queueing() || spec.is(kNotQueued)) return run(call);
-  if (client.transaction->push({spec.command, call.key.hash}, call.args)) return call.reply.status("QUEUED");
-  call.service.log_spent_budget("refused a transaction", client.transaction->held());
-  call.reject(kBudgetSpent);
+  if (client.queueing() && !spec.is(kNotQueued)) return queue(call);
+  run(call);
 }
 
 void run(const Call& call) {
@@ -90,7 +106,7 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
   return std::nullopt;
 }
 
-bool Call::admit(std::size_t value_size, Millis deadline, std::size_t copy) const {
+[[gnu::flatten]] bool Call::admit(std::size_t value_size, Millis deadline, std::size_t copy) const {
   if (value_size > kMaxValueBytes) {
     reply.error(kValueTooLarge);
     return false;

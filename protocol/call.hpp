@@ -30,10 +30,10 @@ struct Call {
   std::optional<std::int64_t> integer(std::size_t index) const;
   // These make room, so any Record dies. The first is for `key` to hold such a value, plus `copy` bytes.
   [[nodiscard]] bool admit(std::size_t value_size, Millis deadline, std::size_t copy = 0) const;
-  [[nodiscard]] bool admit(const Demand& demand) const;
+  [[nodiscard, gnu::noinline]] bool admit(const Demand& demand) const;
 
   // An error in place of running the command. Inside MULTI it dooms the transaction.
-  [[gnu::cold]] void reject(std::string_view error) const;
+  [[gnu::cold, gnu::noinline]] void reject(std::string_view error) const;
   void wrong_arity() const;
 
   // Calls visit(key, index of its word) for every `step`th word, prefetching ahead.
@@ -56,7 +56,7 @@ struct Call {
   Reply& reply;
   const CommandSpec& spec;
   Args args;
-  Key key;  // the first, if the command has one
+  const Key& key;  // the first, if the command has one
 };
 
 // The command's first key, or an empty Key.

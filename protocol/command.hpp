@@ -74,7 +74,7 @@ struct Subcommand {
 Command find_command(std::string_view name);
 const CommandSpec& spec_of(Command command);
 std::span<const CommandSpec> all_commands();
-const Subcommand* find_subcommand(Command parent, std::string_view name);
+[[gnu::noinline]] const Subcommand* find_subcommand(Command parent, std::string_view name);
 std::span<const Subcommand> all_subcommands();
 
 }  // namespace miftah

@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "protocol/parser.hpp"
+#include "store/bytes.hpp"
 
 namespace miftah {
 namespace {
@@ -9,12 +10,18 @@ bool is_blank(char c) {
   return c == ' ' || c == '\t';
 }
 
+// Whether any of the eight bytes is a space or below.
+bool may_hold_blank(std::uint64_t bytes) {
+  return ((bytes - 0x2121212121212121) & ~bytes & 0x8080808080808080) != 0;
+}
+
 void skip_blanks(std::string_view& line) {
   while (!line.empty() && is_blank(line.front())) line.remove_prefix(1);
 }
 
 std::string_view take_word(std::string_view& line) {
   std::size_t length = 0;
+  while (length + 8 <= line.size() && !may_hold_blank(load<std::uint64_t>(&line[length]))) length += 8;
   while (length < line.size() && !is_blank(line[length])) ++length;
   const std::string_view word(line.data(), length);
   line.remove_prefix(length);

@@ -59,7 +59,7 @@ class Output {
   // A vector may have twice the room that it uses.
   static constexpr std::size_t kLoanCost = 2 * sizeof(Lent);
 
-  char* grow(std::size_t bytes);
+  [[gnu::noinline]] char* grow(std::size_t bytes);
   void drop_loans_from(std::size_t index);
 
   Budget& budget_;

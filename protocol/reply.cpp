@@ -12,7 +12,10 @@ constexpr std::size_t kMaxDigits = 20;
 constexpr std::size_t kMaxFraming = kMaxDigits + 8;
 
 char* put_number(char* to, std::int64_t number) {
-  return std::to_chars(to, to + kMaxDigits, number).ptr;
+  if (number < 0 || number > 99) return std::to_chars(to, to + kMaxDigits, number).ptr;
+  const auto small = static_cast<unsigned>(number);
+  if (small > 9) *to++ = static_cast<char>('0' + small / 10);
+  return put(to, static_cast<char>('0' + small % 10));
 }
 
 char* put_header(char* to, char type, std::int64_t number) {
@@ -37,7 +40,7 @@ bool has_line_break(std::string_view bytes) {
 
 }  // namespace
 
-void Reply::ok() {
+[[gnu::flatten]] void Reply::ok() {
   if (is_line()) return output_.append("OK\n");
   output_.append("+OK\r\n");
 }
@@ -54,11 +57,16 @@ void Reply::error(std::string_view message) {
               usage_.empty() ? std::string(message) : fmt::format("{}; usage: {}", message, usage_));
 }
 
-void Reply::integer(std::int64_t number) {
-  if (!is_line()) return header(':', number);
-  if (char* at = output_.room(kMaxFraming)) {
-    output_.wrote(put(put_number(put_bytes(at, "VALUE "), number), '\n'));
-  }
+[[gnu::flatten]] void Reply::integer(std::int64_t number) {
+  std::array<char, kMaxDigits> digits;
+  integer({digits.data(), put_number(digits.data(), number)});
+}
+
+void Reply::integer(std::string_view digits) {
+  char* at = output_.room(kMaxFraming);
+  if (at == nullptr) return;
+  if (is_line()) return output_.wrote(put(put_bytes(put_bytes(at, "VALUE "), digits), '\n'));
+  output_.wrote(put_bytes(put_bytes(put(at, ':'), digits), "\r\n"));
 }
 
 void Reply::text(std::string_view bytes) {
@@ -69,13 +77,14 @@ void Reply::text(std::string_view bytes) {
   output_.wrote(put_bytes(put_bytes(put_header(at, '$', std::ssize(bytes)), bytes), "\r\n"));
 }
 
-void Reply::value(Record record) {
+[[gnu::flatten]] void Reply::value(Record record) {
   if (!record) return null();
   const std::string_view bytes = record.value();
-  if (bytes.size() < Loans::kSmallest || loans_ == nullptr) [[likely]] {
-    return text(bytes);
-  }
+  if (bytes.size() >= Loans::kSmallest && loans_ != nullptr) return lend(bytes);
+  text(bytes);
+}
 
+void Reply::lend(std::string_view bytes) {
   if (!is_line()) {
     header('$', std::ssize(bytes));
   } else if (fits_line(bytes)) {

@@ -21,8 +21,9 @@ class Reply {
   void ok();
   void status(std::string_view text);
   // The message starts with a code, such as ERR.
-  void error(std::string_view message);
+  [[gnu::noinline]] void error(std::string_view message);
   void integer(std::int64_t number);
+  void integer(std::string_view digits);
   void text(std::string_view bytes);
   // The value of a record in the store, or null() if there is no record.
   void value(Record record);
@@ -53,7 +54,8 @@ class Reply {
  private:
   bool is_line() const { return dialect_ == Dialect::Line; }
   void header(char type, std::int64_t number);
-  void single_line(std::string_view prefix, std::string_view text);
+  [[gnu::noinline]] void lend(std::string_view bytes);
+  [[gnu::noinline]] void single_line(std::string_view prefix, std::string_view text);
   bool fits_line(std::string_view bytes);
 
   Output& output_;

@@ -16,6 +16,16 @@ Parsed malformed(const char* error, std::size_t at = 0) {
 // Reads "<digits>\r\n" and moves `at` past it.
 inline Parse read_length(const char*& at, const char* end, std::size_t& length) {
   constexpr std::ptrdiff_t kMaxDigits = 18;
+  if (end - at >= 4) [[likely]] {  // nearly all have one digit or two
+    const unsigned first = at[0] - '0';
+    const unsigned second = at[1] - '0';
+    const bool has_two = second < 10;
+    if (first < 10 && load<std::uint16_t>(at + (has_two ? 2 : 1)) == kCrLf) [[likely]] {
+      length = has_two ? first * 10 + second : first;
+      at += has_two ? 4 : 3;
+      return Parse::Complete;
+    }
+  }
   const char* const first = at;
   for (length = 0; at < end && *at >= '0' && *at <= '9'; ++at) {
     if (at - first == kMaxDigits) return Parse::Malformed;

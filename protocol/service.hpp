@@ -47,7 +47,7 @@ struct Peer {
 
 // Requests that are parsed but not yet run.
 struct Request {
-  Command command;
+  const CommandSpec* spec;
   std::uint32_t first_word;
   std::uint32_t words;
   std::uint32_t length;

@@ -44,17 +44,19 @@ Session::Served Session::serve(std::string_view input, Output& output) {
   service_.wrote = false;
 
   for (Batch& batch = service_.batch; !must_stop();) {
-    const Parsed first = parse_ahead(input.substr(served.consumed), batch);
+    const std::string_view rest = input.substr(served.consumed);
+    const Parsed first = client_.dialect == Dialect::Line ? parse_ahead(line_parser_, rest, batch)
+                                                          : parse_ahead(resp_parser_, rest, batch);
     if (first.outcome == Parse::NeedMore) break;
     if (first.outcome == Parse::Malformed) {
-      report_malformed(first, input.substr(served.consumed), reply);
+      report_malformed(first, rest, reply);
       served.consumed += first.length;
     }
     service_.store.visit_ahead({batch.keys.data(), batch.size}, [&](std::size_t i) {
       const Request& request = batch.requests[i];
       execute(request, batch.keys[i], reply);
       served.consumed += request.length;
-      const bool check_time = spec_of(request.command).is(kSlow) || i + 1 == batch.size ||
+      const bool check_time = request.spec->is(kSlow) || i + 1 == batch.size ||
                               service_.store.memory().largest >= kSlowRecordBytes;
       served.yielded =
           served.consumed < input.size() && (output.size() >= kOutputBytes || (check_time && out_of_time()));
@@ -83,45 +85,41 @@ std::size_t Session::choose_dialect(std::string_view input) {
 
 // Fills the batch with whole requests and their keys, and returns how the first one parsed. The others get a
 // fresh parser: whatever is not run is parsed again, and reported, in its own turn.
-Parsed Session::parse_ahead(std::string_view input, Batch& batch) {
+template <typename Parser>
+Parsed Session::parse_ahead(Parser& parser, std::string_view input, Batch& batch) {
   Words& words = batch.words;
   words.clear();
-  batch.size = 0;
   const Limits limits{.before_auth = !client_.authenticated,
                       .args = affordable_words(service_.store.memory())};
-  const bool is_line = client_.dialect == Dialect::Line;
-  const std::size_t wanted = limits.before_auth ? 1 : kLookahead;
-
-  const Parsed first =
-      is_line ? line_parser_.parse(input, limits, words) : resp_parser_.parse(input, limits, words);
+  const Parsed first = parser.parse(input, limits, words);
+  std::size_t count = 0;
   std::size_t first_word = 0;
   for (Parsed parsed = first; parsed.outcome == Parse::Complete;) {
+    const CommandSpec& spec = spec_of(parsed.command);
     const Args args = Args(words).subspan(first_word);
-    batch.requests[batch.size] = {parsed.command, static_cast<std::uint32_t>(first_word),
-                                  static_cast<std::uint32_t>(args.size()), parsed.length};
-    batch.keys[batch.size++] = first_key(client_.db, spec_of(parsed.command), args);
+    batch.requests[count] = {&spec, static_cast<std::uint32_t>(first_word),
+                             static_cast<std::uint32_t>(args.size()), parsed.length};
+    batch.keys[count++] = first_key(client_.db, spec, args);
     input.remove_prefix(parsed.length);
-    first_word = words.size();
-    if (input.empty() || batch.size == wanted || first_word > kWordsAhead) break;
-    parsed = is_line ? LineParser().parse(input, limits, words) : RespParser().parse(input, limits, words);
+    first_word += args.size();
+    if (input.empty() || limits.before_auth || count == kLookahead || first_word > kWordsAhead) break;
+    parsed = Parser().parse(input, limits, words);
   }
-
+  batch.size = count;
   return first;
 }
 
-void Session::execute(const Request& request, const Key& key, Reply& reply) {
+void Session::execute(const Request& request, Key& key, Reply& reply) {
   if (request.words == 0) return;
-  const CommandSpec& spec = spec_of(request.command);
+  const CommandSpec& spec = *request.spec;
   const Args args(service_.batch.words.data() + request.first_word, request.words);
   if (client_.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return;
 
-  service_.writable = service_.journal == nullptr || service_.journal->accepts_writes();
-
-  client_.last_command = request.command;
+  service_.writable = service_.store.accepts_writes();
+  client_.last_command = spec.command;
+  key.db = client_.db;  // a SELECT earlier in the batch may have changed it
   const Output::Mark before = reply.output().mark();
-  // A SELECT earlier in the batch may have changed the database since the key was hashed.
-  const Call call{service_, client_, reply, spec, args, Key(client_.db, key.bytes, key.hash)};
-  dispatch(call);
+  dispatch({service_, client_, reply, spec, args, key});
 
   if (reply.output().overflowed()) [[unlikely]] {
     service_.log_spent_budget("dropped a client", reply.output().held());

@@ -21,7 +21,7 @@ class Session {
   explicit Session(Service& service);
 
   // Runs requests from the front of the input, for a bounded time. Pass what it did not consume again.
-  Served serve(std::string_view input, Output& output);
+  [[gnu::noinline]] Served serve(std::string_view input, Output& output);
   // The input has ended, with `rest` unconsumed.
   void finish(std::string_view rest, Output& output);
   // Makes the error its last reply. The input so far tells the dialect, if that is still open.
@@ -37,8 +37,9 @@ class Session {
 
  private:
   std::size_t choose_dialect(std::string_view input);
-  Parsed parse_ahead(std::string_view input, Batch& batch);
-  void execute(const Request& request, const Key& key, Reply& reply);
+  template <typename Parser>
+  [[gnu::flatten, gnu::noinline]] Parsed parse_ahead(Parser& parser, std::string_view input, Batch& batch);
+  void execute(const Request& request, Key& key, Reply& reply);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
   void report_malformed(const Parsed& parsed, std::string_view input, Reply& reply);
 

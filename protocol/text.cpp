@@ -13,7 +13,7 @@ std::string lowered(std::string_view text) {
   return lower;
 }
 
-std::optional<std::int64_t> parse_integer(std::string_view text) {
+[[gnu::flatten]] std::optional<std::int64_t> parse_integer(std::string_view text) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) return std::nullopt;

@@ -20,10 +20,28 @@ T load(const char* from) {
   return value;
 }
 
+// Unlike memcmp, this reads nothing past the end of a short string, where the next line may not be cached.
+inline bool same_bytes(std::string_view a, std::string_view b) {
+  if (a.size() != b.size() || a.size() < 8 || a.size() > 32) return a == b;
+  const auto differ_at = [&](std::size_t at) {
+    return load<std::uint64_t>(&a[at]) ^ load<std::uint64_t>(&b[at]);
+  };
+  const std::size_t last = a.size() - 8;
+  return (differ_at(0) | differ_at(last) | (last > 8 ? differ_at(8) | differ_at(last - 8) : 0)) == 0;
+}
+
+constexpr std::size_t kCacheLine = 64;
+
 // GCC deletes calls to a function that only prefetches, unless it is told of a side effect.
 inline void prefetch(const void* line) {
   __builtin_prefetch(line);
   asm volatile("");
+}
+
+// The lines of a block after its first.
+inline void prefetch_rest(const char* block, std::size_t size) {
+  for (std::size_t offset = kCacheLine; offset < size; offset += kCacheLine) prefetch(block + offset);
+  prefetch(block + size - 1);
 }
 
 // These two return the end of what they wrote.

@@ -15,7 +15,7 @@ class Database {
       : memory_(memory), loans_(loans), heap_(memory), index_(memory, heap_) {}
 
   Slot find(const Key& key) const {
-    return index_.find(key.hash, [&](Ref ref) { return Record(heap_.at(ref)).key() == key.bytes; });
+    return index_.find(key.hash, [&](Ref ref) { return same_bytes(record(ref).key(), key.bytes); });
   }
   Record record(Ref ref) const { return Record(heap_.at(ref)); }
 
@@ -30,8 +30,8 @@ class Database {
   std::size_t timed_keys() const { return timed_keys_; }
 
  private:
-  Ref create(const Key& key, std::size_t value_size, Millis deadline);
-  void release(Ref ref);
+  [[gnu::noinline]] Ref create(const Key& key, std::size_t value_size, Millis deadline);
+  [[gnu::noinline]] void release(Ref ref);
 
   Memory& memory_;
   Loans& loans_;

@@ -45,20 +45,6 @@ void Index::erase(Hash hash, Slot slot) {
   if (segment.depth > 0 && segment.count < segment.capacity() / 5) merge_if_sparse(id_at(position));
 }
 
-void Index::prefetch_records(Hash hash) const {
-  constexpr std::size_t kLine = 64;
-  const Bucket& bucket = home(hash);
-  unsigned slots = bucket.match(tag_of(hash));
-  if (slots == 0 && bucket.overflow != 0) prefetch(&bucket + 1);
-  for (; slots != 0; slots &= slots - 1) {
-    const Ref ref = bucket.refs[std::countr_zero(slots)];
-    const char* record = records_.at(ref);
-    const std::size_t last = std::min(records_.slot_size(ref), 5 * kLine) - 1;
-    for (std::size_t offset = 0; offset < last; offset += kLine) prefetch(record + offset);
-    prefetch(record + last);
-  }
-}
-
 Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const {
   const Segment& segment = segment_at(cursor);
   const Cursor bucket_width = segment.width() / kBuckets;
@@ -80,9 +66,8 @@ Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) c
 
   constexpr std::size_t kLead = 16;
   const auto prefetch_record = [&](std::size_t i) {
-    const char* record = records_.at(seen[i].ref);
-    prefetch(record);
-    prefetch(record + std::min<std::size_t>(records_.slot_size(seen[i].ref), 64) - 1);
+    prefetch(records_.at(seen[i].ref));
+    prefetch_rest(records_.at(seen[i].ref), std::min(records_.slot_size(seen[i].ref), kCacheLine));
   };
   for (std::size_t i = before; i < std::min(before + kLead, seen.size()); ++i) prefetch_record(i);
   std::size_t kept = before;

@@ -14,11 +14,8 @@ namespace miftah {
 using Cursor = std::uint64_t;
 constexpr Cursor kEndCursor = Cursor{1} << 32;
 
-// Bends the hash so that keys lie twice as densely at one end as at the other. Segments then fill up and
-// split one after another, not all at once, and the index stays about 63% full at every size.
 inline std::uint32_t position_of(Hash hash) {
-  const std::uint64_t even = hash >> 32;
-  return static_cast<std::uint32_t>((2 * even + (even * even >> 32)) / 3);
+  return static_cast<std::uint32_t>(hash >> 32);
 }
 
 // A key met on a walk.
@@ -61,8 +58,17 @@ class Index {
   void erase(Hash hash, Slot slot);
 
   const Bucket& home(Hash hash) const { return segment_at(position_of(hash)).bucket(position_of(hash)); }
-  // Asks for the records that a lookup of this hash would read. Its home bucket should be cached by now.
-  void prefetch_records(Hash hash) const;
+  // Visits the records that a lookup of this hash would read first: those of one bucket at most.
+  template <typename Visit>
+  void for_each_candidate(Hash hash, Visit visit) const {
+    const Bucket* bucket = &home(hash);
+    unsigned slots = bucket->match(tag_of(hash));
+    if (slots == 0 && bucket->overflow != 0) [[unlikely]] {
+      bucket = &segment_at(position_of(hash)).bucket(position_of(hash), 1);
+      slots = bucket->match(tag_of(hash));
+    }
+    for (; slots != 0; slots &= slots - 1) visit(bucket->refs[std::countr_zero(slots)]);
+  }
 
   // Appends about `wanted` keys from the cursor on, within one segment, and returns the next cursor.
   Cursor walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;
@@ -88,7 +94,7 @@ class Index {
     Bucket& bucket(Cursor position, unsigned probe = 0) const {
       return buckets[((position << depth >> 24) + probe) % kBuckets];
     }
-    // A shallow segment spans much of the bend in position_of(), so one of its ends fills early.
+    // A shallow segment spans much of the bend in hash_key(), so one of its ends fills early.
     unsigned capacity() const { return kBuckets * Bucket::kSlots * (depth < 4 ? 4 : 7) / 8; }
 
     Bucket* buckets;

@@ -29,7 +29,7 @@ struct Key {
   Key(Db database, std::string_view name) : Key(database, name, hash_key(name)) {}
   Key(Db database, std::string_view name, Hash name_hash) : bytes(name), hash(name_hash), db(database) {}
 
-  // Tells keys apart across databases, but for a chance of 2^-64.
+  // Tells keys apart across databases, but for a chance of about 2^-64.
   std::uint64_t id() const { return hash + db; }
 
   std::string_view bytes;

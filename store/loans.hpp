@@ -54,7 +54,7 @@ class Loans {
   void follow(std::string_view value, const char* destination);
 
  private:
-  void copy_out(const char* bytes);
+  [[gnu::noinline]] void copy_out(const char* bytes);
   void give_back(Handle shared);
 
   Memory& memory_;

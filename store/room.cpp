@@ -14,6 +14,10 @@ constexpr std::size_t kTrivialHolding = kKiB;
 
 }  // namespace
 
+bool Store::accepts_writes() const {
+  return journal_ == nullptr || journal_->accepts_writes();
+}
+
 Demand Store::worst_case(std::size_t key_size, std::size_t value_size) {
   const std::size_t size = Heap::slot_size_for(Record::size_for(key_size, value_size, 0));
   return {.growth = size + kIndexBytesPerKey, .record = size};
@@ -68,7 +72,7 @@ bool Store::make_fit(std::size_t bytes, std::size_t held, Need need, const Key* 
   };
   // Keys are evicted for writes alone, and arriving writes get at most half of the memory that way.
   const bool may_evict =
-      evicts() && (journal_ == nullptr || journal_->accepts_writes()) &&
+      evicts() && accepts_writes() &&
       (need == Need::Records || (need == Need::Write && memory_.buffers + bytes <= memory_.limit / 2));
   // A client that is sending a write will soon give its memory back, so it goes last.
   return until_it_fits([&] { return free_some_flushed(); }) || until_it_fits([&] {

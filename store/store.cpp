@@ -8,15 +8,39 @@ namespace miftah {
 
 using Kind = Change::Kind;
 
-void Store::prefetch_bucket(const Key& key) const {
-  if (databases_[key.db] && key.hash != 0) prefetch(&databases_[key.db]->index().home(key.hash));
+// A prefetch holds the processor up while its address is translated. So these two find a group's addresses
+// first and then ask for them back to back, and the waits overlap.
+
+void Store::prefetch_buckets(std::span<const Key> keys) const {
+  std::array<const Bucket*, kPrefetchGroup> buckets;
+  std::size_t count = 0;
+  for (const Key& key : keys) {
+    if (const auto& database = databases_[key.db]) buckets[count++] = &database->index().home(key.hash);
+  }
+  for (const Bucket* bucket : std::span(buckets).first(count)) prefetch(bucket);
 }
 
-void Store::prefetch_record(const Key& key) const {
-  if (databases_[key.db] && key.hash != 0) databases_[key.db]->index().prefetch_records(key.hash);
+void Store::prefetch_records(std::span<const Key> keys) const {
+  struct Extent {
+    const char* first;
+    std::size_t size;
+  };
+  std::array<Extent, kPrefetchGroup * Bucket::kSlots> records;
+  std::size_t count = 0;
+  for (const Key& key : keys) {
+    const auto& database = databases_[key.db];
+    if (!database) continue;
+    database->index().for_each_candidate(key.hash, [&](Ref ref) {
+      records[count++] = {database->heap().at(ref), database->heap().slot_size(ref)};
+    });
+  }
+  for (const Extent& record : std::span(records).first(count)) prefetch(record.first);
+  for (const Extent& record : std::span(records).first(count)) {
+    prefetch_rest(record.first, std::min(record.size, 5 * kCacheLine));
+  }
 }
 
-Slot Store::locate(const Key& key) {
+[[gnu::flatten]] Slot Store::locate(const Key& key) {
   const auto& database = databases_[key.db];
   if (!database) return {};
   const Slot slot = database->find(key);
@@ -45,7 +69,7 @@ Record Store::write(const Key& key, std::size_t value_size, Millis deadline) {
   return database->write(key, locate(key), value_size, deadline, Database::OldValue::Discard);
 }
 
-void Store::set(const Key& key, std::string_view value, Millis deadline) {
+[[gnu::flatten]] void Store::set(const Key& key, std::string_view value, Millis deadline) {
   put_cold(write(key, value.size(), deadline).value_bytes(), value);
   announce(key, Change::set(key.db, key.bytes, value, deadline));
 }

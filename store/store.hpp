@@ -53,16 +53,21 @@ class Store {
 
   // Reading (store.cpp)
 
-  // Calls visit(index) for each key in turn, until it returns false. A lookup misses the cache twice, so each
-  // key's bucket, and then its record, is prefetched a few keys before its turn.
+  // Calls visit(index) for each key in turn, until it returns false. A lookup misses the cache twice, so
+  // buckets are prefetched two groups of keys ahead, and records one.
   template <typename Visit>
   void visit_ahead(std::span<const Key> keys, Visit visit) const {
-    constexpr std::size_t kLead = 8;
-    for (const Key& key : keys.first(std::min(2 * kLead, keys.size()))) prefetch_bucket(key);
-    for (const Key& key : keys.first(std::min(kLead, keys.size()))) prefetch_record(key);
+    const auto group = [&](std::size_t first) {
+      return keys.subspan(first, std::min(kPrefetchGroup, keys.size() - first));
+    };
+    prefetch_buckets(group(0));
+    if (kPrefetchGroup < keys.size()) prefetch_buckets(group(kPrefetchGroup));
+    prefetch_records(group(0));
     for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (i + 2 * kLead < keys.size()) prefetch_bucket(keys[i + 2 * kLead]);
-      if (i + kLead < keys.size()) prefetch_record(keys[i + kLead]);
+      if (i % kPrefetchGroup == 0) {
+        if (i + kPrefetchGroup < keys.size()) prefetch_records(group(i + kPrefetchGroup));
+        if (i + 2 * kPrefetchGroup < keys.size()) prefetch_buckets(group(i + 2 * kPrefetchGroup));
+      }
       if (!visit(i)) return;
     }
   }
@@ -85,9 +90,11 @@ class Store {
 
   // Staying within the limit (room.cpp)
 
+  // False while the journal is failing.
+  bool accepts_writes() const;
   static Demand worst_case(std::size_t key_size, std::size_t value_size);
   // What the key holds now counts towards it, so a full store still takes a value that is no larger.
-  Demand demand(const Key& key, std::size_t value_size, Millis deadline) const;
+  [[gnu::noinline]] Demand demand(const Key& key, std::size_t value_size, Millis deadline) const;
   // Whether it fits as things stand.
   bool has_room(const Demand& demand, Db db) const;
   // Makes room, if it can, without evicting `key`. Any Record dies.
@@ -129,13 +136,14 @@ class Store {
   Watches& watches() { return watches_; }
 
  private:
-  // These skip the empty Key of a command that has none.
-  void prefetch_bucket(const Key& key) const;
-  void prefetch_record(const Key& key) const;
+  static constexpr std::size_t kPrefetchGroup = 8;
+
+  [[gnu::noinline]] void prefetch_buckets(std::span<const Key> keys) const;
+  [[gnu::noinline]] void prefetch_records(std::span<const Key> keys) const;
   // The one lookup, and so the one place that enforces deadlines.
   Slot locate(const Key& key);
   Record write(const Key& key, std::size_t value_size, Millis deadline);
-  void remove(const Key& key, Slot slot);
+  [[gnu::noinline]] void remove(const Key& key, Slot slot);
   void announce(const Key& key, const Change& change);
 
   bool evict_one(const Key* spared);

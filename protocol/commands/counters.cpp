@@ -25,8 +25,9 @@ void add(const Call& call, std::int64_t amount) {
   if (__builtin_add_overflow(*current, amount, &sum)) {
     return call.reply.error("ERR increment or decrement would overflow");
   }
-  const fmt::format_int digits(sum);
-  if (replace_value(call, old, {digits.data(), digits.size()})) call.reply.integer(sum);
+  const fmt::format_int formatted(sum);
+  const std::string_view digits(formatted.data(), formatted.size());
+  if (replace_value(call, old, digits)) call.reply.integer(digits);
 }
 
 std::string plain_decimal(long double number) {

@@ -82,7 +82,7 @@ std::optional<Options> read_options(const Call& call) {
 }
 
 // Returns false if it has replied with an error. With the GET option it replies with the old value.
-bool store_value(const Call& call, std::string_view value, Millis deadline, bool get = false) {
+inline bool store_value(const Call& call, std::string_view value, Millis deadline, bool get = false) {
   const bool overdue = deadline < call.store().now();
   const Record old = get ? call.store().find(call.key) : Record();
   if (!overdue && !call.admit(value.size(), deadline, old ? old.value().size() : 0)) return false;
@@ -102,11 +102,15 @@ void erase_if(const Call& call, bool equal, std::string_view value) {
 
 }  // namespace
 
-void get(const Call& call) {
+[[gnu::flatten]] void get(const Call& call) {
   call.reply.value(call.read(call.key));
 }
 
 void set(const Call& call) {
+  if (call.args.size() == 3) {
+    if (store_value(call, call.args[2], kNever)) call.reply.ok();
+    return;
+  }
   std::optional<Options> options = read_options(call);
   if (!options) return;
   const bool keep_deadline = options->timing == "keepttl";

@@ -59,7 +59,7 @@ class Journal {
   // Compaction: a copy of every live key, after which the files before it are obsolete
 
   [[nodiscard]] bool begin_copy();
-  void copy(const Change& change);
+  [[gnu::noinline]] void copy(const Change& change);
   void end_copy();
   bool is_moving_start() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
   bool has_obsolete_file() const { return writer_.oldest_file() < obsolete_below_; }
