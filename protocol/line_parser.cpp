@@ -35,10 +35,14 @@ Command split(std::string_view line, Words& words) {
   skip_blanks(line);
   if (line.empty()) return Command::Unknown;
 
-  const CommandSpec& spec = spec_of(find_command(words.emplace_back(take_word(line))));
+  // By its two halves: a copy of the whole view is one wide load, which must wait for two narrow stores.
+  const auto add = [&](std::string_view word) { words.emplace_back(word.data(), word.size()); };
+  const std::string_view name = take_word(line);
+  add(name);
+  const CommandSpec& spec = spec_of(find_command(name));
   unsigned wanted = spec.min_args - (spec.is(kEndsInText) ? 1 : 0);
-  for (; wanted > 0 && !line.empty(); --wanted) words.push_back(take_word(line));
-  if (!line.empty()) words.push_back(line);
+  for (; wanted > 0 && !line.empty(); --wanted) add(take_word(line));
+  if (!line.empty()) add(line);
   return spec.command;
 }
 

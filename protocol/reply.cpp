@@ -35,7 +35,8 @@ bool has_line_break(std::string_view bytes) {
     const char* block = bytes.data() + std::min(at, bytes.size() - kBlock);
     for (std::size_t i = 0; i < kBlock; ++i) found[i] |= static_cast<unsigned char>(is_line_break(block[i]));
   }
-  return found != decltype(found){};
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(found);
+  return (halves[0] | halves[1]) != 0;
 }
 
 }  // namespace
