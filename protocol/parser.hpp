@@ -37,7 +37,7 @@ class RespParser {
   Parsed parse(std::string_view input, Limits limits, Words& words);
   // The command of an unfinished request, and the length that it has announced so far.
   static Command peek(std::string_view partial);
-  std::size_t awaited_bytes() const { return awaited_; }
+  std::size_t awaited_bytes() const { return missing_args_ > 0 ? awaited_ : 0; }
 
  private:
   Parsed scan_arguments(std::string_view input, Limits limits, Words* words);

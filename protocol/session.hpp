@@ -30,6 +30,9 @@ class Session {
   // Whether this unfinished request is a write that could fit, and so is worth making room for.
   bool is_storable_write(std::string_view partial) const;
 
+  // The unfinished request is known to be at least this long.
+  std::size_t awaited_bytes() const { return resp_parser_.awaited_bytes(); }
+
   bool leaving() const { return client_.leaving; }
   const Client& client() const { return client_; }
   std::size_t held() const { return client_.transaction ? client_.transaction->held() : 0; }

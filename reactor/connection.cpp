@@ -77,6 +77,7 @@ Connection::Turn Connection::serve_requests() {
   backlog_ = served.yielded;
   if (socket_.ended() && !backlog_) session_.finish(input->substr(served.consumed), output);
   keep(*input, session_.leaving() ? input->size() : served.consumed);
+  socket_.expect(std::max(session_.awaited_bytes(), input_.size()) - input_.size());
 
   const Turn turn = deliver(served.ticket);
   workspace_.reset_output();

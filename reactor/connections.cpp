@@ -42,7 +42,7 @@ void Connections::serve_ready(Instant until) {
     Connection& connection = take_first(ready_);
     connection.on_ready_list = false;
     // Among thousands of connections the next one is not in the cache.
-    for (std::size_t offset = 0; waiting > 1 && offset < sizeof(Connection); offset += 64) {
+    for (std::size_t offset = 0; waiting > 1 && offset < sizeof(Connection); offset += kCacheLine) {
       prefetch(reinterpret_cast<const char*>(ready_.front()) + offset);
     }
     take_turn(connection);

@@ -27,7 +27,7 @@ void remove_if_stale(const Address& address) {
 }
 
 // Accepted sockets inherit these, which saves each of them the calls.
-void set_tcp_options(int socket, int family) {
+void set_tcp_options(int socket, const Address& address) {
   const auto set = [&](int level, int option, int value) {
     ::setsockopt(socket, level, option, &value, sizeof value);
   };
@@ -37,7 +37,10 @@ void set_tcp_options(int socket, int family) {
   set(IPPROTO_TCP, TCP_KEEPINTVL, Listener::kKeepaliveSeconds / 3);
   set(IPPROTO_TCP, TCP_KEEPCNT, 3);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
-  if (family == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
+  if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
+  // Loopback has no congestion to control, so take the cheapest method. Every kernel has it.
+  constexpr std::string_view kReno = "reno";
+  if (address.is_loopback()) ::setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
 }
 
 std::vector<Listener> listen_once(std::vector<Address>& addresses, std::uint16_t port, bool ipv6_optional) {
@@ -66,7 +69,7 @@ Listener::Listener(const Address& address) : socket_(open_socket(address)) {
   if (address.family() == AF_UNIX) {
     remove_if_stale(address);
   } else {
-    set_tcp_options(descriptor(), address.family());
+    set_tcp_options(descriptor(), address);
   }
   require(::bind(descriptor(), address.raw(), address.size()) == 0 && ::listen(descriptor(), INT_MAX) == 0,
           failure);

@@ -19,6 +19,8 @@ class Socket {
   // Each makes at most one system call, and returns how many bytes it moved.
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
+  // Says that nothing can be done without this much more input. If it is much, it is reported in large parts.
+  void expect(std::size_t bytes);
   void shut_down_writing() const;
   void give_up() { ended_ = true; }
 
@@ -32,6 +34,7 @@ class Socket {
   void note_failure(bool& ready);
 
   Descriptor descriptor_;
+  std::uint8_t low_water_mib_ = 0;
   bool readable_ = false;
   bool writable_ = true;
   bool saw_hangup_or_urgent_ = false;

@@ -23,6 +23,7 @@ int listen_on(uint16_t port) {
   const int listener = checked(socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0), "socket");
   const int on = 1;
   checked(setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "setsockopt");  // inherited
+  checked(setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, "reno", 4), "setsockopt");    // as miftah does
   const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
   checked(bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
   checked(listen(listener, SOMAXCONN), "listen");

@@ -1,4 +1,5 @@
-// The load generator. It polls without sleeping, so that no server pays for waking it.
+// The load generator. It polls without sleeping, so that no server pays for waking it. With a bystander it
+// sleeps: a host that rations a virtual machine's CPU freezes it for milliseconds if every core is kept busy.
 
 #include <sys/epoll.h>
 
@@ -106,7 +107,8 @@ class Load {
 
   // Serves the sockets that are ready, and returns the time.
   Clock::time_point poll() {
-    const int ready = epoll_wait(poller_, events_.data(), static_cast<int>(events_.size()), 0);
+    const int ready =
+        epoll_wait(poller_, events_.data(), static_cast<int>(events_.size()), options_.bystander ? 1 : 0);
     for (const epoll_event& event : std::span(events_).first(std::max(ready, 0))) {
       Connection& connection = *static_cast<Connection*>(event.data.ptr);
       if (event.events != EPOLLOUT) connection.receive(buffer_);
