@@ -43,23 +43,16 @@ class Promotion : public Task {
   explicit Promotion(Service& service) : service_(service) {}
 
   Instant next_turn(Instant /*now*/) const override {
-    return service_.store.promotable() ? check_at_ : kWhenWoken;
+    return service_.store.promotable() ? service_.statistics.idle_from : kWhenWoken;
   }
 
-  Poll<Done> poll(Instant now) override {
-    const std::uint64_t input = service_.statistics.input_bytes;
-    if (std::exchange(input_at_last_poll_, input) == input) {
-      service_.store.promote();
-    } else {
-      check_at_ = now + 250ms;
-    }
+  Poll<Done> poll(Instant /*now*/) override {
+    service_.store.promote();
     return Poll<Done>::pending();
   }
 
  private:
   Service& service_;
-  Instant check_at_;
-  std::uint64_t input_at_last_poll_ = UINT64_MAX;
 };
 
 // Takes a step whenever there is one to take.
@@ -85,7 +78,10 @@ class Delayed : public Task {
  public:
   Delayed(HasWork has_work, Step step) : has_work_(has_work), step_(step) {}
 
-  Instant next_turn(Instant now) const override { return due_.value_or(has_work_() ? now : kWhenWoken); }
+  Instant next_turn(Instant now) const override {
+    if (due_) return *due_;
+    return has_work_() ? now : kWhenWoken;
+  }
   Poll<Done> poll(Instant now) override {
     if (!due_) {
       due_ = now + 1s;

@@ -30,9 +30,12 @@ struct Statistics {
   std::uint64_t output_bytes = 0;
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
-  // Turns of the loop, by the clock. An idle one is taken when no client has sent anything for a while.
-  std::chrono::nanoseconds longest_busy_turn{};
+  // The server is idle once no client has sent anything for a while.
+  std::chrono::steady_clock::time_point idle_from;
+  // Turns of the loop by the clock, and then without the time that the kernel gave to others.
   std::chrono::nanoseconds longest_idle_turn{};
+  std::chrono::nanoseconds longest_busy_turn{};
+  std::chrono::nanoseconds longest_busy_turn_cpu{};
 };
 
 // A connected client, as CLIENT LIST and CLIENT KILL see it.

@@ -15,7 +15,6 @@ constexpr auto kTurnLength = 500us;
 constexpr int kEventsPerTurn = 256;
 constexpr int kAcceptsPerTurn = 64;
 constexpr auto kAcceptPause = 100ms;
-constexpr auto kIdleAfter = 200ms;
 
 }  // namespace
 
@@ -27,7 +26,8 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
       listeners_(std::move(listeners)),
       capacity_(capacity),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
-      connections_(service) {
+      connections_(service),
+      meter_(service.statistics) {
   bool watching = epoll_ && watch(signals.descriptor(), EPOLLIN);
   if (service.journal != nullptr) watching = watching && watch(service.journal->sync_event(), EPOLLIN);
   for (const Listener& listener : listeners_) watching = watching && watch(listener.descriptor(), EPOLLIN);
@@ -45,21 +45,14 @@ void Loop::run() {
     for (Listener& listener : listeners_) accept_clients(listener, start);
     commit();
 
+    meter_.note_input(start);
     service_.tick();
     executor_.run_due(start);
     commit();
 
     now = Clock::now();
-    record_turn(start, now);
+    meter_.record(start, now);
   }
-}
-
-void Loop::record_turn(Instant start, Instant end) {
-  Statistics& statistics = service_.statistics;
-  if (std::exchange(input_bytes_, statistics.input_bytes) != statistics.input_bytes) last_input_ = start;
-  auto& longest =
-      start < last_input_ + kIdleAfter ? statistics.longest_busy_turn : statistics.longest_idle_turn;
-  longest = std::max(longest, end - start);
 }
 
 // Replies go out only after the changes that they report are in the journal.

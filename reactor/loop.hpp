@@ -3,6 +3,7 @@
 #include "reactor/connections.hpp"
 #include "reactor/listener.hpp"
 #include "reactor/signals.hpp"
+#include "reactor/turn_meter.hpp"
 
 namespace miftah {
 
@@ -28,7 +29,6 @@ class Loop {
   bool can_accept() const;
   void accept_clients(Listener& listener, Instant now);
   void commit();
-  void record_turn(Instant start, Instant end);
 
   Service& service_;
   Executor& executor_;
@@ -39,8 +39,7 @@ class Loop {
   Connections connections_;
   Instant accept_after_;
   Throttle accept_log_;
-  std::uint64_t input_bytes_ = 0;
-  Instant last_input_;
+  TurnMeter meter_;
   bool stopping_ = false;
 };
 

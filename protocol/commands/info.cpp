@@ -99,6 +99,7 @@ void add_statistics(Report& report, const Service& service) {
   report.add("keyspace_hits", statistics.hits);
   report.add("keyspace_misses", statistics.misses);
   report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);
+  report.add("longest_busy_turn_cpu_usec", statistics.longest_busy_turn_cpu.count() / 1000);
   report.add("longest_idle_turn_usec", statistics.longest_idle_turn.count() / 1000);
 }
 

@@ -23,9 +23,9 @@ std::uint64_t Compactor::debt() const {
 }
 
 bool Compactor::has_work() const {
-  if (journal_.has_obsolete_file()) return true;
+  // Unless clients press, remove and copy no faster than the disk.
+  if (journal_.has_obsolete_file()) return !journal_.is_removing_file() || debt() * kPace >= kFileBytes;
   if (!can_copy()) return false;
-  // Unless clients press, go no faster than the disk.
   if (copying_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
   return !journal_.is_moving_start() && journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
 }

@@ -63,7 +63,8 @@ class Journal {
   void end_copy();
   bool is_moving_start() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
   bool has_obsolete_file() const { return writer_.oldest_file() < obsolete_below_; }
-  void remove_obsolete_file() { writer_.remove_oldest(); }
+  void remove_obsolete_file() { syncer_.release(writer_.remove_oldest()); }
+  bool is_removing_file() const { return syncer_.releasing(); }
 
   // Failure
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include <libaio.h>
+
 #include <optional>
 
 #include "store/journal/directory.hpp"
-
-struct io_context;
 
 namespace miftah {
 
@@ -24,9 +24,15 @@ class Syncer {
   // The sync's errno, 0 for success; or none while it is still under way.
   std::optional<int> collect();
 
+  // Closes a file that has been removed. Whoever closes it last must wait while its blocks are freed, so it
+  // is first handed to the kernel with a sync whose outcome does not matter.
+  void release(Descriptor removed);
+  bool releasing() const { return releases_ > 0; }
+
  private:
   void submit_files();
-  void submit(int descriptor, bool data_only);
+  void sync(int descriptor, bool data_only);
+  bool submit(iocb& request, int descriptor, bool data_only);
 
   const Directory& directory_;
   Descriptor event_;
@@ -35,6 +41,8 @@ class Syncer {
   FileNumber end_ = 0;
   int in_flight_ = 0;
   int error_ = 0;
+  iocb release_request_{};  // its address tells its events from the others
+  int releases_ = 0;
 };
 
 }  // namespace miftah

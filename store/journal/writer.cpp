@@ -57,13 +57,15 @@ bool Writer::cut_back(Position end) {
   return directory_.sync();
 }
 
-void Writer::remove_oldest() {
+Descriptor Writer::remove_oldest() {
   const FileNumber file = oldest_file();
+  Descriptor removed = directory_.open(file, O_WRONLY);
   if (!directory_.remove(file)) {
     spdlog::warn("cannot remove the obsolete {}: {}", directory_.path_of(file).string(),
                  std::strerror(errno));
   }
   forget(file);
+  return removed;
 }
 
 void Writer::note_size(FileNumber file, std::size_t size) {

@@ -22,7 +22,8 @@ class Writer {
   [[nodiscard]] bool write(char* payload, std::size_t size, std::uint32_t flags);
   // Removes all that was written after `end`, whole pieces or not.
   [[nodiscard]] bool cut_back(Position end);
-  void remove_oldest();
+  // Returns the file still open, so that its blocks are not freed yet.
+  Descriptor remove_oldest();
 
   Tail& tail() { return tail_; }
   const Tail& tail() const { return tail_; }
