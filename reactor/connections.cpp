@@ -38,6 +38,7 @@ bool Connections::note_events(int descriptor, std::uint32_t events) {
 }
 
 void Connections::serve_ready(Instant until) {
+  const Journal* journal = workspace_.service.journal;
   for (std::size_t waiting = ready_.size(); waiting > 0; --waiting) {
     Connection& connection = take_first(ready_);
     connection.on_ready_list = false;
@@ -46,7 +47,7 @@ void Connections::serve_ready(Instant until) {
       prefetch(reinterpret_cast<const char*>(ready_.front()) + offset);
     }
     take_turn(connection);
-    if (waiting > 1 && Clock::now() >= until) return;
+    if (waiting > 1 && (Clock::now() >= until || (journal != nullptr && journal->wants_commit()))) return;
   }
 }
 

@@ -17,7 +17,7 @@ class Connections {
   // False if the descriptor is not a connection's.
   bool note_events(int descriptor, std::uint32_t events);
 
-  // Gives each ready connection one turn, until the time is up.
+  // Gives each ready connection one turn, until the time is up or the journal has enough to write.
   void serve_ready(Instant until);
   // Gives a turn to those whose replies the journal no longer holds back.
   void release_held();

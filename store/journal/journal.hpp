@@ -40,6 +40,8 @@ class Journal {
   }
   // Ends the frame and writes it. Call only between commands.
   void commit();
+  // Gathering more would save little, and make the write a pause.
+  bool wants_commit() const { return accepts_writes() && appended_ - written_.count >= 96 * kKiB; }
   // For replies made just now, by a client that wrote or only read.
   Ticket ticket(bool wrote) const;
   Gate gate(Ticket ticket) const;
