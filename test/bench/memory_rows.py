@@ -4,14 +4,13 @@ import contextlib
 import math
 import socket
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 from client import connect, encode, expect
 from harness import Bench, Row
-from pause_rows import WRITERS, beside_valkey, flush, pauses
+from pause_rows import beside_valkey
 from results import Result, Sample, at_most, column, number, throughput
 from servers import MOST_CLIENTS, SOFT_DESCRIPTORS, Server, Setup
 
@@ -29,12 +28,10 @@ def weigh(fleet: list[Server], keys: int) -> dict[str, float]:
     return {server.name: server.overhead(keys) for server in fleet}
 
 
-def grow(bench: Bench, fleet: list[Server], start: int, end: int) -> dict[str, Sample]:
-    samples = {}
+def grow(bench: Bench, fleet: list[Server], start: int, end: int) -> None:
     for server in fleet:
-        samples[server.name] = bench.fill(server, {"first": start, "keys": end - start, **WRITERS})
+        bench.fill(server, {"first": start, "keys": end - start})
         server.settle()
-    return samples
 
 
 def usual(keys: int) -> Row:
@@ -129,33 +126,38 @@ def idle_connections(bench: Bench) -> Iterator[Result]:
     yield at_most("connections-cpu", work, "CPU ms per second", column(samples, "idle_cpu", 1e3), 0)
 
 
+def costs(bench: Bench, command: str, large: list[Server], small: list[Server]) -> Iterator[Result]:
+    """Both sizes share the rounds, so that the machine's drift cannot pass for a trend."""
+    def label(server: Server) -> str:
+        return f"{server.name}-{server.setup.keys}"
+
+    flags = {"work": command, "depth": 64}
+    samples = bench.interleave({label(one): partial(bench.load, one, flags) for one in large + small})
+    many, few = (number(fleet[0].setup.keys) for fleet in (large, small))
+    yield throughput(f"growth-{command}-{many}", f"{command.upper()}, 64 in flight, {many} keys",
+                     {server.name: samples[label(server)] for server in large}, 3)
+    cost = column(samples, "server_ns_per_request")
+    rise = {grown.name: cost[label(grown)] / cost[label(base)] for grown, base in zip(large, small)}
+    yield at_most(f"growth-{command}-flat", f"CPU per {command.upper()} at {many} keys over that at {few}",
+                  "times", rise, 1.2)
+
+
 def growth(keys: int) -> Row:
-    """One growth gives the memory at each count, the pauses on the way, and the cost at both ends."""
+    """One growth gives the memory at each count, and then the cost beside servers of the usual size."""
     counts = [keys * thirds // 3 for thirds in (0, 1, 2, 3, 5, 7, 10, 14, 20, 25, 30)]
     setup = beside_valkey(counts[-1])
 
     def measure(bench: Bench) -> Iterator[Result]:
         fleet = bench.empty_fleet(setup)
-        longest: dict[str, float] = defaultdict(float)
-        costs: dict[tuple[str, int], dict[str, float]] = {}
         for start, end in zip(counts, counts[1:]):
-            for name, wait in column(grow(bench, fleet, start, end), "bystander_seconds").items():
-                longest[name] = max(longest[name], wait)
+            grow(bench, fleet, start, end)
             yield per_key(f"growth-memory-{number(end)}", setup, end, weigh(fleet, end))
-            for command in ("get", "set") if end in (keys, setup.keys) else ():
-                flags = {"work": command, "depth": 64, "keys": end}
-                samples = bench.compare(fleet, partial(bench.load, flags=flags))
-                costs[command, end] = column(samples, "server_ns_per_request")
-                work = f"{command.upper()}, 64 in flight, {number(end)} keys"
-                yield throughput(f"growth-{command}-{number(end)}", work, samples, 3)
+        small = bench.fleet(beside_valkey(keys))
         for command in ("get", "set"):
-            rise = {name: ns / costs[command, keys][name] for name, ns in costs[command, setup.keys].items()}
-            work = f"CPU per {command.upper()} at {number(setup.keys)} keys over that at {number(keys)}"
-            yield at_most(f"growth-{command}-flat", work, "times", rise, 1.2)
-        waits = {name: {"bystander_seconds": wait} for name, wait in longest.items()}
-        yield from pauses("growth-pause", f"growth to {number(setup.keys)} keys, once", waits, fleet[0])
-        waits = {server.name: flush(server, setup.keys / 1e7) for server in fleet}
-        yield from pauses("growth-flushall", f"FLUSHALL of {number(setup.keys)} keys, once", waits, fleet[0])
+            yield from costs(bench, command, fleet, small)
+        idle = int(fleet[0].info()["longest_idle_turn_usec"]) / 1e3
+        work = "The longest turn while idle, as the grown store's pages were made huge"
+        yield at_most("growth-idle-step", work, "ms", {"miftah": idle}, 2)
 
     return Row("growth", measure)
 

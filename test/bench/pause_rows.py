@@ -20,18 +20,26 @@ def beside_valkey(keys: int) -> Setup:
     return Setup(keys, peers=("valkey",))
 
 
+def await_host(bench: Bench) -> None:
+    """A virtual machine stalls for some seconds after much memory is freed, while its host takes it back."""
+    time.sleep(20 * bench.seconds)
+
+
+def bystander(name: str, during: str, waits: Mapping[str, float]) -> Result:
+    return quicker(name, f"A bystander's longest wait during {during}", "ms", waits, 2)
+
+
 def own_steps(name: str, miftah: Server) -> Result:
     info = miftah.info()
-    busy, idle = (int(info[f"longest_{kind}_turn_usec"]) / 1e3 for kind in ("busy", "idle"))
-    result = at_most(f"{name}-step", "The loop's longest turn under load so far, by the clock", "ms",
-                     {"miftah": busy}, 2)
-    result.notes.append(f"{number(idle)} ms while no client was sending")
+    cpu, clock = (int(info[f"longest_busy_turn{kind}_usec"]) / 1e3 for kind in ("_cpu", ""))
+    work = "The loop's longest turn under load, over all the rounds above"
+    result = at_most(f"{name}-step", work, "ms of CPU (by the clock)", {"miftah": cpu}, 2)
+    result.cells["miftah"] += f" ({number(clock)})"
     return result
 
 
 def pauses(name: str, during: str, samples: Mapping[str, Sample], miftah: Server) -> Iterator[Result]:
-    waits = column(samples, "bystander_seconds", 1e3)
-    yield quicker(name, f"A bystander's longest wait during {during}", "ms", waits, 2)
+    yield bystander(name, during, column(samples, "bystander_seconds", 1e3))
     yield own_steps(name, miftah)
 
 
@@ -49,26 +57,30 @@ def watch(client: Client, done: Callable[[int, float], bool], timeout: float) ->
 
 
 def flush(server: Server, seconds: float) -> Sample:
-    with Client(server.address) as flusher, Client(server.address) as bystander:
-        bystander.call("PING")
+    with Client(server.address) as flusher, Client(server.address) as watcher:
+        watcher.call("PING")
         flusher.send([encode("FLUSHALL")])
-        sample = watch(bystander, lambda keys, elapsed: keys == 0 and elapsed > seconds, 60)
+        sample = watch(watcher, lambda keys, elapsed: keys == 0 and elapsed > seconds, 60)
         expect(flusher.reply(), b"OK", "FLUSHALL")
-    server.settle()
+    server.settle(patience=60)
     return sample
 
 
-def flushing(setup: Setup) -> Row:
+def growing(setup: Setup) -> Row:
+    """Each round grows an empty server to its full size, and then flushes it."""
     def trial(bench: Bench, server: Server) -> Sample:
-        bench.fill(server)
-        return flush(server, setup.keys / 3e6)
+        await_host(bench)
+        grown = bench.fill(server, WRITERS)
+        return flush(server, setup.keys / 1e7) | {"growth_seconds": grown["bystander_seconds"]}
 
     def measure(bench: Bench) -> Iterator[Result]:
         fleet = bench.empty_fleet(setup)
         samples = bench.compare(fleet, partial(trial, bench))
-        yield from pauses("pause-flushall", f"FLUSHALL of {number(setup.keys)} keys", samples, fleet[0])
+        keys = f"{number(setup.keys)} keys"
+        yield bystander("pause-growth", f"growth to {keys}", column(samples, "growth_seconds", 1e3))
+        yield from pauses("pause-flushall", f"FLUSHALL of {keys}", samples, fleet[0])
 
-    return Row("pause-flushall", measure)
+    return Row("pause-growth-flushall", measure)
 
 
 def expiring(name: str, setup: Setup, due: int, judge_pauses: bool) -> Row:
@@ -87,6 +99,7 @@ def expiring(name: str, setup: Setup, due: int, judge_pauses: bool) -> Row:
 
     def measure(bench: Bench) -> Iterator[Result]:
         fleet = bench.fleet(setup)
+        await_host(bench)
         samples = bench.compare(fleet, partial(trial, bench))
         work = f"{number(due)} keys due at once among {number(setup.keys)} long-lived ones"
         yield at_most(name, f"Reclaiming {work}, watched for {RECLAIM_TIMEOUT} s", "seconds",
@@ -97,25 +110,29 @@ def expiring(name: str, setup: Setup, due: int, judge_pauses: bool) -> Row:
     return Row(name, measure)
 
 
-def compacting(setup: Setup) -> Row:
+def compacting(name: str, setup: Setup) -> Row:
     def trial(bench: Bench, server: Server) -> Sample:
         sample = bench.load(server, {"work": "set", "count": writes_per_compaction(setup), **WRITERS})
         server.settle()
         return sample
 
     def measure(bench: Bench) -> Iterator[Result]:
-        fleet = [server for server in bench.fleet(setup) if server.name != "redis"]
+        bench.discard_fleet()
+        await_host(bench)
+        fleet = bench.fleet(setup)
         samples = bench.compare(fleet, partial(trial, bench))
-        during = f"writes that force a compaction of {number(setup.keys)} keys"
-        yield from pauses("pause-compaction", during, samples, fleet[0])
+        during = f"writes that force a compaction of {number(setup.keys)} values of {setup.size:,} bytes"
+        yield from pauses(name, during, samples, fleet[0])
 
-    return Row("pause-compaction", measure)
+    return Row(name, measure)
 
 
 def streaming(setup: Setup) -> Row:
     def measure(bench: Bench) -> Iterator[Result]:
         flags = {"work": "mix", "connections": 1, "depth": 1024, "batches": 32, "bystander": True}
-        samples = bench.compare(bench.fleet(setup), partial(bench.load, flags=flags))
+        fleet = bench.fleet(setup)
+        await_host(bench)
+        samples = bench.compare(fleet, partial(bench.load, flags=flags))
         work = "A bystander's longest wait beside a client with 32,768 in flight"
         yield at_most("pause-streaming", work, "ms", column(samples, "bystander_seconds", 1e3), 2)
 
@@ -124,10 +141,12 @@ def streaming(setup: Setup) -> Row:
 
 def rows(keys: int) -> list[Row]:
     long_lived = replace(beside_valkey(keys // 3), ttl=3600)
+    logged = replace(journalled(keys), peers=("valkey",))
     return [
-        compacting(journalled(keys)),
+        compacting("pause-compaction", logged),
+        compacting("pause-compaction-4k", replace(logged, keys=keys // 60, size=4096)),
         streaming(beside_valkey(keys // 3)),
         expiring("expiry-few", long_lived, long_lived.keys // 1000, judge_pauses=False),
         expiring("expiry-mass", long_lived, long_lived.keys, judge_pauses=True),
-        flushing(beside_valkey(keys)),
+        growing(beside_valkey(keys * 10)),
     ]

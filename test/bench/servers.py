@@ -147,15 +147,17 @@ class Server:
         fields = ("journal_compacting", "aof_rewrite_in_progress", "aof_rewrite_scheduled")
         return bool(self.setup.fsync) and "1" in map(self.info().get, fields)
 
-    def settle(self) -> None:
+    def settle(self, patience: float = 3) -> None:
         """Waits for background work to end, so that it is not charged to the next server's round."""
         # Valkey and Redis start such work from a timer of 100 ms.
         interval = 0.02 if self.name in ("miftah", "floor") else 0.11
+        if self.name == "miftah":  # its work always ends, while a peer may sweep for ever
+            patience = 60
         start = time.monotonic()
         while time.monotonic() - start < 120:
             before = self.cpu_seconds()
             time.sleep(interval)
-            busy = self.cpu_seconds() - before > interval / 10 and time.monotonic() - start < 3
+            busy = self.cpu_seconds() - before > interval / 10 and time.monotonic() - start < patience
             if not busy and not self._compacting():
                 return
         raise BenchError(f"{self.name} is still compacting after two minutes")
