@@ -70,6 +70,14 @@ Session::Served Session::serve(std::string_view input, Output& output) {
   return served;
 }
 
+Key Session::next_key(std::string_view input) {
+  Words& words = service_.batch.words;
+  words.clear();
+  const Parsed parsed = client_.dialect == Dialect::Line ? LineParser().parse(input, {}, words)
+                                                         : RespParser().parse(input, {}, words);
+  return first_key(client_.db, spec_of(parsed.command), words);
+}
+
 // Returns how many bytes of blanks and byte-order marks come before the first request.
 std::size_t Session::choose_dialect(std::string_view input) {
   if (client_.dialect != Dialect::Unknown) return 0;

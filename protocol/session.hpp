@@ -22,6 +22,8 @@ class Session {
 
   // Runs requests from the front of the input, for a bounded time. Pass what it did not consume again.
   [[gnu::noinline]] Served serve(std::string_view input, Output& output);
+  // The first key in input that is about to be served. Only a hint, for prefetching.
+  Key next_key(std::string_view input);
   // The input has ended, with `rest` unconsumed.
   void finish(std::string_view rest, Output& output);
   // Makes the error its last reply. The input so far tells the dialect, if that is still open.

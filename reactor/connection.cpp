@@ -12,6 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kBytesPerCall = kMiB;
+constexpr std::size_t kLightBytes = 512;
 // When no more input can be taken, no edge will say that memory is free again, so it is tried by the clock.
 // A client that reads nothing meanwhile is dropped after a minute.
 constexpr auto kStallRetry = 100ms;
@@ -67,7 +68,7 @@ Connection::Turn Connection::advance() {
 
 Connection::Turn Connection::serve_requests() {
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
-  const std::optional<std::string_view> input = backlog_ ? input_.view() : receive();
+  const std::optional<std::string_view> input = backlog_ ? input_.view() : receive(kBytesPerCall);
   if (!input) return out_of_memory();
   if (socket_.broken()) return Turn::Finished;
 
@@ -75,6 +76,7 @@ Connection::Turn Connection::serve_requests() {
   if (surplus_) session_.dismiss(kTooManyClients, *input, output);
   const Session::Served served = session_.serve(*input, output);
   backlog_ = served.yielded;
+  light_ = input->size() < kLightBytes && served.consumed == input->size();
   if (socket_.ended() && !backlog_) session_.finish(input->substr(served.consumed), output);
   keep(*input, session_.leaving() ? input->size() : served.consumed);
   socket_.expect(std::max(session_.awaited_bytes(), input_.size()) - input_.size());
@@ -84,8 +86,15 @@ Connection::Turn Connection::serve_requests() {
   return turn;
 }
 
+std::optional<Key> Connection::read_ahead() {
+  if (state_ != State::Reading || !light_ || !input_.empty() || !socket_.readable()) return std::nullopt;
+  keep(receive(kLightBytes).value_or(""), 0);
+  backlog_ = true;
+  return session_.next_key(input_.view());
+}
+
 // Reads once, and returns all the input that is not consumed yet; or none if there is no memory for more.
-std::optional<std::string_view> Connection::receive() {
+std::optional<std::string_view> Connection::receive(std::size_t at_most) {
   Buffer* buffer = &input_;
   if (input_.size() <= Workspace::kCarriedBytes) {
     buffer = &workspace_.input;
@@ -95,7 +104,7 @@ std::optional<std::string_view> Connection::receive() {
   } else if (!input_.reserve(Workspace::kReadBytes, is_sending_write() ? Need::Write : Need::Reply)) {
     return std::nullopt;
   }
-  const std::size_t got = socket_.receive({buffer->end(), std::min(buffer->room(), kBytesPerCall)});
+  const std::size_t got = socket_.receive({buffer->end(), std::min(buffer->room(), at_most)});
   buffer->extend_to(buffer->end() + got);
   workspace_.service.statistics.input_bytes += got;
   return buffer->view();
@@ -169,7 +178,7 @@ Connection::Turn Connection::absorb_input() {
   if (!socket_.readable()) return Turn::Waiting;
   const std::size_t cap =
       session_.client().authenticated ? RespParser::kMaxRequestBytes : Limits::kBeforeAuthBytes;
-  const auto input = input_.size() < cap ? receive() : std::nullopt;
+  const auto input = input_.size() < cap ? receive(kBytesPerCall) : std::nullopt;
   if (!input) {
     deadline_ = std::min(deadline_, Clock::now() + kStallRetry);
     return Turn::Waiting;
@@ -202,7 +211,7 @@ void Connection::close() {
 }
 
 Connection::Turn Connection::discard_input() {
-  std::ignore = receive();
+  std::ignore = receive(kBytesPerCall);
   if (socket_.ended()) return Turn::Finished;
   return socket_.readable() ? Turn::Yielded : Turn::Waiting;
 }

@@ -47,6 +47,9 @@ class Connection {
 
   void note_events(std::uint32_t events) { socket_.note_events(events); }
   Turn advance();
+  // Takes a light client's input ahead of its turn, which must follow, and returns the key that it will ask
+  // for.
+  std::optional<Key> read_ahead();
 
   // Call when deadline() has passed. Like the two after it, it must be followed by a turn.
   void time_out();
@@ -80,7 +83,7 @@ class Connection {
   Turn drain_replies();
   Turn discard_input();
 
-  std::optional<std::string_view> receive();
+  std::optional<std::string_view> receive(std::size_t at_most);
   void keep(std::string_view input, std::size_t consumed);
   Turn deliver(Ticket ticket);
   bool send(Output& output);
@@ -93,6 +96,7 @@ class Connection {
   State state_ = State::Reading;
   bool surplus_;
   bool backlog_ = false;  // input_ may hold whole requests
+  bool light_ = false;    // its last input was short, so the next probably is
   std::uint16_t stalls_ = 0;
   Socket socket_;
   Workspace& workspace_;

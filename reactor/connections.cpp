@@ -1,10 +1,13 @@
 #include "reactor/connections.hpp"
 
+#include <ranges>
+
 namespace miftah {
 namespace {
 
 // Finding the overdue takes a look at every connection, so it is not done more often than this.
 constexpr std::chrono::milliseconds kDeadlineGrain{25};
+constexpr std::size_t kReadAhead = 16;
 
 Connection& take_first(std::deque<Connection*>& list) {
   Connection& first = *list.front();
@@ -39,16 +42,28 @@ bool Connections::note_events(int descriptor, std::uint32_t events) {
 
 void Connections::serve_ready(Instant until) {
   const Journal* journal = workspace_.service.journal;
-  for (std::size_t waiting = ready_.size(); waiting > 0; --waiting) {
+  for (std::size_t served = 0, count = ready_.size(); served < count;) {
+    if (served % kReadAhead == 0 && count - served > 1) read_ahead(std::min(count - served, kReadAhead));
     Connection& connection = take_first(ready_);
     connection.on_ready_list = false;
-    // Among thousands of connections the next one is not in the cache.
-    for (std::size_t offset = 0; waiting > 1 && offset < sizeof(Connection); offset += kCacheLine) {
-      prefetch(reinterpret_cast<const char*>(ready_.front()) + offset);
-    }
     take_turn(connection);
-    if (waiting > 1 && (Clock::now() >= until || (journal != nullptr && journal->wants_commit()))) return;
+    if (++served == count || Clock::now() >= until || (journal != nullptr && journal->wants_commit())) return;
   }
+}
+
+// A client with one request in flight has no others to overlap its cache misses with, except other clients'.
+void Connections::read_ahead(std::size_t count) {
+  const auto next = std::views::counted(ready_.begin(), static_cast<std::ptrdiff_t>(count));
+  for (const Connection* connection : next) {
+    prefetch(connection);
+    prefetch_rest(reinterpret_cast<const char*>(connection), sizeof *connection);
+  }
+  std::array<Key, kReadAhead> keys;
+  std::size_t known = 0;
+  for (Connection* connection : next) {
+    if (const std::optional<Key> key = connection->read_ahead()) keys[known++] = *key;
+  }
+  workspace_.service.store.visit_ahead({keys.data(), known}, [](std::size_t) { return true; });
 }
 
 void Connections::release_held() {

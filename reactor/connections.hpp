@@ -28,6 +28,7 @@ class Connections {
   Instant next_deadline() const { return next_deadline_; }
 
  private:
+  void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
   void remove(Connection& connection);
