@@ -306,6 +306,18 @@ TEST_CASE_FIXTURE(Journalled,
   CHECK(count_intact(second.client, kKeys) == kKeys);
 }
 
+TEST_CASE_FIXTURE(Journalled, "an idle server removes all of many obsolete files, and keeps none open") {
+  Connected first = start();
+  write_keys(first.client, 1);
+  const size_t descriptors = first.server.descriptors();
+  write_keys(first.client, 8000);
+  REQUIRE(journal_files(directory).size() > 16);
+  REQUIRE(first.call({"FLUSHALL"}) == "+OK");
+  CHECK(eventually([&] { return directory_bytes(directory) < kMiB; }));
+  CHECK(eventually([&] { return first.server.descriptors() == descriptors; }));
+  CHECK(first.call({"SET", "k", "v"}) == "+OK");
+}
+
 TEST_CASE_FIXTURE(Journalled, "small changes to a large value cost the disk their own size") {
   Connected first = start();
   std::string value(4 * kMiB, 'v');

@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include "protocol/glob.hpp"
 #include "protocol/text.hpp"
@@ -60,6 +61,29 @@ TEST_CASE("a reply that borrows a value shows it as it was when the command ran"
   CHECK(Conversation().say(resp({"SET", "k", value}) + resp({"MGET", "k", "k"}) +
                            resp({"GETSET", "k", std::string(value.size(), 'b')}) + resp({"DEL", "k"})) ==
         "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
+}
+
+TEST_CASE("only a space or a tab ends a word of a line, wherever it is") {
+  Conversation conversation;
+  for (std::size_t size = 1; size < 40; ++size) {
+    for (const char filler : {'k', '!', '\x01', '\x1F', '\x80', '\xA0', '\xFF'}) {
+      const std::string name(size, filler);
+      REQUIRE(conversation.say("SET " + name + (size % 2 == 0 ? " " : "\t") + "a long value\n") == "OK\n");
+      const Record record = conversation.store.find(Key(0, name));
+      REQUIRE((record && record.value() == "a long value"));
+    }
+  }
+}
+
+TEST_CASE("lengths and numbers of every width are read and written") {
+  Conversation conversation;
+  for (std::size_t size = 0; size < 1100; ++size) {
+    const std::string value(size, 'v');
+    const std::string digits = std::to_string(size);
+    REQUIRE(conversation.say(resp({"SET", "k", value})) == "+OK\r\n");
+    REQUIRE(conversation.say(resp({"STRLEN", "k"})) == fmt::format(":{}\r\n", digits));
+    REQUIRE(conversation.say(resp({"GET", "k"})) == fmt::format("${}\r\n{}\r\n", digits, value));
+  }
 }
 
 TEST_CASE("a line break is found wherever it is in a value") {

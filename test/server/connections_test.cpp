@@ -297,6 +297,52 @@ TEST_CASE("an urgent byte does not strand the input behind it") {
   CHECK(client.read_line() == "VALUE v");
 }
 
+TEST_CASE("a large value is stored however its end arrives, and small requests are heard again after it") {
+  Server server;
+  Client client = server.connect();
+  const std::string value(5 * kMiB, 'v');
+  const std::string request = encode({"SET", "big", value});
+  for (const size_t tail : {size_t{1}, size_t{3}, kMiB - 1, kMiB + 2, 2 * kMiB + 2, 4 * kMiB}) {
+    CAPTURE(tail);
+    client.send(request.substr(0, request.size() - tail));
+    REQUIRE(server.connect().ask("PING") == "VALUE PONG");
+    std::this_thread::sleep_for(20ms);
+    client.send(request.substr(request.size() - tail));
+    CHECK(client.read_reply().text == "+OK");
+    CHECK(client.number({"STRLEN", "big"}) == value.size());
+  }
+
+  client.send(request.substr(0, kMiB));
+  client.finish_sending();
+  CHECK(client.read_to_end().empty());
+}
+
+TEST_CASE("clients that are read ahead together each get their own replies, whatever they send next") {
+  Server server;
+  std::vector<Client> clients = connect_many(server, 40);
+  for (Client& client : clients) REQUIRE(client.call({"PING"}) == "+PONG");
+  const auto text = [](size_t i) { return key(i) + std::string(i * 20, 'v'); };
+  const auto request = [&](size_t i) { return encode({"SET", key(i), text(i)}) + encode({"GET", key(i)}); };
+  const auto first_part = [&](size_t i) { return request(i).size() - (i % 4 == 1 ? 5 : 0); };
+
+  // A stopped server finds them all ready at once: whole, cut short, with a FIN, and with an error to follow.
+  server.signal(SIGSTOP);
+  for (size_t i = 0; i < clients.size(); ++i) {
+    clients[i].send(request(i).substr(0, first_part(i)) + (i % 4 == 3 ? "*1\r\n:" : ""));
+    if (i % 4 == 2) clients[i].finish_sending();
+  }
+  server.signal(SIGCONT);
+
+  for (size_t i = 0; i < clients.size(); ++i) {
+    CAPTURE(i);
+    CHECK(clients[i].read_reply().text == "+OK");
+    if (i % 4 == 1) clients[i].send(request(i).substr(first_part(i)));
+    CHECK(clients[i].read_reply().text == text(i));
+    if (i % 4 == 2) CHECK(clients[i].read_to_end().empty());
+    if (i % 4 == 3) CHECK(clients[i].read_to_end() == Starts{"-ERR Protocol error: "});
+  }
+}
+
 TEST_CASE("a quiet connection is probed by TCP keepalive, and costs no CPU time") {
   Server server;
   Client client = server.connect();

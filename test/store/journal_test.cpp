@@ -9,6 +9,7 @@
 #include "store/journal/compactor.hpp"
 #include "store/journal/recovery.hpp"
 #include "store/journal/repair.hpp"
+#include "test/support/common.hpp"
 #include "test/support/temp_dir.hpp"
 
 namespace miftah::test {
@@ -50,11 +51,6 @@ struct Opened {
   Directory directory;
   std::unique_ptr<Journal> journal;
 };
-
-std::string read_file(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
 
 // Makes this the directory's only file.
 void plant(const fs::path& directory, const std::string& log) {

@@ -127,6 +127,19 @@ TEST_CASE("the store agrees with a map under random operations") {
   }
 }
 
+TEST_CASE("keys that differ in any one byte, or in length, are told apart") {
+  for (std::size_t size = 0; size < 50; ++size) {
+    const std::string name(size, 'k');
+    REQUIRE(same_bytes(name, std::string(size, 'k')));
+    REQUIRE_FALSE(same_bytes(name, name + 'k'));
+    for (std::size_t at = 0; at < size; ++at) {
+      std::string other = name;
+      other[at] = 'j';
+      REQUIRE_FALSE(same_bytes(name, other));
+    }
+  }
+}
+
 TEST_CASE("a size class holds its size and wastes at most 3 bytes or 3.2%") {
   for (std::size_t size = 3; size < 70 * kMiB; size += size / 301 + 1) {
     const std::size_t slot = Heap::slot_size_for(size);
