@@ -23,7 +23,7 @@ class Reply {
   // The message starts with a code, such as ERR.
   [[gnu::noinline]] void error(std::string_view message);
   void integer(std::int64_t number);
-  void integer(std::string_view digits);
+  void integer(std::string_view digits);  // of a 64-bit number
   void text(std::string_view bytes);
   // The value of a record in the store, or null() if there is no record.
   void value(Record record);

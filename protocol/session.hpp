@@ -32,8 +32,10 @@ class Session {
   // Whether this unfinished request is a write that could fit, and so is worth making room for.
   bool is_storable_write(std::string_view partial) const;
 
-  // The unfinished request is known to be at least this long.
-  std::size_t awaited_bytes() const { return resp_parser_.awaited_bytes(); }
+  // The least that must still come of an unfinished request, of which this much is here.
+  std::size_t missing_bytes(std::size_t here) const {
+    return std::max(resp_parser_.awaited_bytes(), here) - here;
+  }
 
   bool leaving() const { return client_.leaving; }
   const Client& client() const { return client_; }

@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kBytesPerCall = kMiB;
 constexpr std::size_t kLightBytes = 512;
+constexpr std::size_t kMostGathered = 2 * kMiB;
 // When no more input can be taken, no edge will say that memory is free again, so it is tried by the clock.
 // A client that reads nothing meanwhile is dropped after a minute.
 constexpr auto kStallRetry = 100ms;
@@ -79,7 +80,7 @@ Connection::Turn Connection::serve_requests() {
   light_ = input->size() < kLightBytes && served.consumed == input->size();
   if (socket_.ended() && !backlog_) session_.finish(input->substr(served.consumed), output);
   keep(*input, session_.leaving() ? input->size() : served.consumed);
-  socket_.expect(std::max(session_.awaited_bytes(), input_.size()) - input_.size());
+  await_rest();
 
   const Turn turn = deliver(served.ticket);
   workspace_.reset_output();
@@ -89,7 +90,7 @@ Connection::Turn Connection::serve_requests() {
 std::optional<Key> Connection::read_ahead() {
   if (state_ != State::Reading || !light_ || !input_.empty() || !socket_.readable()) return std::nullopt;
   keep(receive(kLightBytes).value_or(""), 0);
-  backlog_ = true;
+  backlog_ = !socket_.readable();  // if the read was cut short, the turn reads the rest
   return session_.next_key(input_.view());
 }
 
@@ -118,6 +119,15 @@ void Connection::keep(std::string_view input, std::size_t consumed) {
     input_.consume(consumed);
     if (input_.empty()) input_.release();
   }
+}
+
+// Reading a large value packet by packet costs more than copying it, so the kernel is asked to gather it.
+// Room for that much is booked first, or stalled uploads could hold memory there that no limit counts.
+void Connection::await_rest() {
+  const bool under_way = input_.size() > Workspace::kCarriedBytes;
+  const std::size_t missing = under_way ? session_.missing_bytes(input_.size()) : 0;
+  const auto mebibytes = static_cast<std::uint8_t>(std::min(missing, kMostGathered) / kMiB);
+  socket_.gather_input(input_.reserve(mebibytes * kMiB, Need::Optional) ? mebibytes : 0);
 }
 
 // Sends the workspace's output at once if it may, and keeps whatever is left.
@@ -205,6 +215,7 @@ void Connection::close() {
   input_.release();
   unsent_.reset();
   session_.release();
+  socket_.gather_input(0);
   if (socket_.ended()) return;
   socket_.shut_down_writing();
   deadline_ = Clock::now() + (surplus_ ? kSurplusWait : kLinger);
@@ -226,6 +237,7 @@ void Connection::drop(std::string_view error) {
 }
 
 void Connection::shed() {
+  socket_.gather_input(0);
   if (!input_.shrink() && !(unsent_ && unsent_->output.text().shrink())) std::ignore = out_of_memory();
 }
 

@@ -85,6 +85,7 @@ class Connection {
 
   std::optional<std::string_view> receive(std::size_t at_most);
   void keep(std::string_view input, std::size_t consumed);
+  void await_rest();
   Turn deliver(Ticket ticket);
   bool send(Output& output);
   Turn after_replies();

@@ -63,10 +63,10 @@ void Connections::read_ahead(std::size_t count) {
   for (Connection* connection : next) {
     if (const std::optional<Key> key = connection->read_ahead()) keys[known++] = *key;
   }
-  workspace_.service.store.visit_ahead({keys.data(), known}, [](std::size_t) { return true; });
+  workspace_.service.store.prefetch_keys({keys.data(), known});
 }
 
-void Connections::release_held() {
+void Connections::release_held(Instant until) {
   for (std::size_t waiting = held_.size(); waiting > 0; --waiting) {
     Connection& connection = take_first(held_);
     if (connection.waits_for_journal()) {
@@ -74,7 +74,11 @@ void Connections::release_held() {
       continue;
     }
     connection.on_held_list = false;
-    take_turn(connection);
+    if (Clock::now() < until) {
+      take_turn(connection);
+    } else {
+      make_ready(connection);
+    }
   }
 }
 

@@ -19,8 +19,8 @@ class Connections {
 
   // Gives each ready connection one turn, until the time is up or the journal has enough to write.
   void serve_ready(Instant until);
-  // Gives a turn to those whose replies the journal no longer holds back.
-  void release_held();
+  // Gives a turn to those whose replies the journal no longer holds back: now, or later if the time is up.
+  void release_held(Instant until);
   void time_out_overdue(Instant now);
 
   std::size_t size() const { return size_; }

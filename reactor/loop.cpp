@@ -38,8 +38,7 @@ void Loop::run() {
   for (const Listener& listener : listeners_) spdlog::info("listening on {}", listener.address().text());
 
   for (Instant now = Clock::now(); !stopping_;) {
-    collect_events(timeout(now));
-    const Instant start = Clock::now();
+    const Instant start = collect_events(timeout(now));
     connections_.time_out_overdue(start);
     connections_.serve_ready(start + kTurnLength);
     for (Listener& listener : listeners_) accept_clients(listener, start);
@@ -59,7 +58,7 @@ void Loop::run() {
 void Loop::commit() {
   if (service_.journal == nullptr) return;
   service_.journal->commit();
-  connections_.release_held();
+  connections_.release_held(Clock::now() + kTurnLength);
 }
 
 // Each descriptor is registered once, and never modified.
@@ -76,19 +75,22 @@ int Loop::timeout(Instant now) const {
   return wake <= now ? 0 : static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(wake - now).count());
 }
 
-void Loop::collect_events(int timeout_ms) {
+// Returns when the wait ended.
+Instant Loop::collect_events(int timeout_ms) {
   std::array<epoll_event, kEventsPerTurn> events;
   const int count = ::epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout_ms);
+  const Instant woken = Clock::now();
   for (int i = 0; i < count; ++i) {
     if (!connections_.note_events(events[i].data.fd, events[i].events)) note_readable(events[i].data.fd);
   }
+  return woken;
 }
 
 void Loop::note_readable(int descriptor) {
   if (descriptor == signals_.descriptor()) stopping_ = signals_.take_stop_request();
   if (service_.journal != nullptr && descriptor == service_.journal->sync_event()) {
     service_.journal->collect_sync();
-    connections_.release_held();
+    connections_.release_held(Clock::now() + kTurnLength);
   }
   for (Listener& listener : listeners_) listener.readable |= descriptor == listener.descriptor();
 }

@@ -24,7 +24,7 @@ class Loop {
  private:
   bool watch(int descriptor, std::uint32_t events);
   int timeout(Instant now) const;
-  void collect_events(int timeout_ms);
+  Instant collect_events(int timeout_ms);
   void note_readable(int descriptor);
   bool can_accept() const;
   void accept_clients(Listener& listener, Instant now);

@@ -7,8 +7,6 @@
 #include <array>
 #include <cstring>
 
-#include "store/key.hpp"
-
 namespace miftah {
 
 void Socket::note_events(std::uint32_t events) {
@@ -51,11 +49,9 @@ std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at
   return sent;
 }
 
-// Reading a large value packet by packet costs more than copying it. Lowering the mark gives a fresh edge.
-void Socket::expect(std::size_t bytes) {
-  const auto mib = static_cast<std::uint8_t>(std::min<std::size_t>(bytes / kMiB, 2));
-  if (mib == std::exchange(low_water_mib_, mib)) return;
-  const int low_water = std::max(1, mib * static_cast<int>(kMiB));
+void Socket::gather_input(std::uint8_t mebibytes) {
+  if (mebibytes == std::exchange(gathered_mebibytes_, mebibytes)) return;
+  const int low_water = std::max(1, mebibytes << 20);
   ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof low_water);
 }
 

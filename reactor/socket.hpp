@@ -19,8 +19,8 @@ class Socket {
   // Each makes at most one system call, and returns how many bytes it moved.
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
-  // Says that nothing can be done without this much more input. If it is much, it is reported in large parts.
-  void expect(std::size_t bytes);
+  // Input gives no edge until this much has come, or the stream ends. Lowering it gives a fresh edge.
+  void gather_input(std::uint8_t mebibytes);
   void shut_down_writing() const;
   void give_up() { ended_ = true; }
 
@@ -34,7 +34,7 @@ class Socket {
   void note_failure(bool& ready);
 
   Descriptor descriptor_;
-  std::uint8_t low_water_mib_ = 0;
+  std::uint8_t gathered_mebibytes_ = 0;
   bool readable_ = false;
   bool writable_ = true;
   bool saw_hangup_or_urgent_ = false;

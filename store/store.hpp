@@ -72,6 +72,10 @@ class Store {
     }
   }
 
+  void prefetch_keys(std::span<const Key> keys) const {
+    visit_ahead(keys, [](std::size_t /*index*/) { return true; });
+  }
+
   Record find(const Key& key);
   // Appends about `wanted` keys, due ones included, and returns the next cursor.
   Cursor walk(Db db, Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;

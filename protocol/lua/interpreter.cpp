@@ -234,8 +234,8 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
-  const Call call{service_, client_, reply, spec, words_, first_key(client_.db, spec, words_)};
-  dispatch(call);
+  const Key key = first_key(client_.db, spec, words_);
+  dispatch({service_, client_, reply, spec, words_, key});
 }
 
 }  // namespace miftah

@@ -41,7 +41,7 @@ class Journal {
   // Ends the frame and writes it. Call only between commands.
   void commit();
   // Gathering more would save little, and make the write a pause.
-  bool wants_commit() const { return accepts_writes() && appended_ - written_.count >= 96 * kKiB; }
+  bool wants_commit() const { return accepts_writes() && appended_ - written_.count >= kFrameBytes; }
   // For replies made just now, by a client that wrote or only read.
   Ticket ticket(bool wrote) const;
   Gate gate(Ticket ticket) const;
@@ -80,6 +80,8 @@ class Journal {
   std::uint64_t unsynced_bytes() const { return appended_ - synced_; }
 
  private:
+  static constexpr std::size_t kFrameBytes = 96 * kKiB;
+
   // The end of a whole frame.
   struct Mark {
     Tail tail;

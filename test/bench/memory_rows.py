@@ -138,8 +138,8 @@ def costs(bench: Bench, command: str, large: list[Server], small: list[Server]) 
                      {server.name: samples[label(server)] for server in large}, 3)
     cost = column(samples, "server_ns_per_request")
     rise = {grown.name: cost[label(grown)] / cost[label(base)] for grown, base in zip(large, small)}
-    yield at_most(f"growth-{command}-flat", f"CPU per {command.upper()} at {many} keys over that at {few}",
-                  "times", rise, 1.2)
+    work = f"CPU per {command.upper()} at {many} keys over that at {few}, after idling"
+    yield at_most(f"growth-{command}-flat", work, "times", rise, 1.2)
 
 
 def growth(keys: int) -> Row:

@@ -29,18 +29,17 @@ def bystander(name: str, during: str, waits: Mapping[str, float]) -> Result:
     return quicker(name, f"A bystander's longest wait during {during}", "ms", waits, 2)
 
 
-def own_steps(name: str, miftah: Server) -> Result:
+def own_steps(name: str, miftah: Server) -> Iterator[Result]:
+    """The clock also counts waits for the disk, and the time that the kernel gives to others."""
     info = miftah.info()
-    cpu, clock = (int(info[f"longest_busy_turn{kind}_usec"]) / 1e3 for kind in ("_cpu", ""))
-    work = "The loop's longest turn under load, over all the rounds above"
-    result = at_most(f"{name}-step", work, "ms of CPU (by the clock)", {"miftah": cpu}, 2)
-    result.cells["miftah"] += f" ({number(clock)})"
-    return result
+    for suffix, field, how in (("step", "turn", "by the clock"), ("step-cpu", "turn_cpu", "in CPU time")):
+        longest = {"miftah": int(info[f"longest_busy_{field}_usec"]) / 1e3}
+        yield at_most(f"{name}-{suffix}", f"That server's longest turn under any load, {how}", "ms", longest, 2)
 
 
 def pauses(name: str, during: str, samples: Mapping[str, Sample], miftah: Server) -> Iterator[Result]:
     yield bystander(name, during, column(samples, "bystander_seconds", 1e3))
-    yield own_steps(name, miftah)
+    yield from own_steps(name, miftah)
 
 
 def watch(client: Client, done: Callable[[int, float], bool], timeout: float) -> Sample:
@@ -78,7 +77,8 @@ def growing(setup: Setup) -> Row:
         samples = bench.compare(fleet, partial(trial, bench))
         keys = f"{number(setup.keys)} keys"
         yield bystander("pause-growth", f"growth to {keys}", column(samples, "growth_seconds", 1e3))
-        yield from pauses("pause-flushall", f"FLUSHALL of {keys}", samples, fleet[0])
+        yield bystander("pause-flushall", f"FLUSHALL of {keys}", column(samples, "bystander_seconds", 1e3))
+        yield from own_steps("pause-growth-flushall", fleet[0])
 
     return Row("pause-growth-flushall", measure)
 

@@ -149,8 +149,8 @@ class Server:
 
     def settle(self, patience: float = 3) -> None:
         """Waits for background work to end, so that it is not charged to the next server's round."""
-        # Valkey and Redis start such work from a timer of 100 ms.
-        interval = 0.02 if self.name in ("miftah", "floor") else 0.11
+        # Valkey and Redis start such work from a timer of 100 ms, and miftah after 200 ms without input.
+        interval = 0.3 if self.name == "miftah" else 0.11
         if self.name == "miftah":  # its work always ends, while a peer may sweep for ever
             patience = 60
         start = time.monotonic()

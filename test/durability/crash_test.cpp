@@ -187,6 +187,22 @@ TEST_CASE_FIXTURE(Traced, "what a server replays after a kill is synced before i
   CHECK(survives_power_cut("cached"));
 }
 
+TEST_CASE_FIXTURE(Traced, "a batch that follows a short request gets its replies in one send") {
+  const Server server({"--no-journal"}, shim.environment());
+  std::array clients{server.connect(), server.connect()};
+  const auto sends = [&] { return std::ranges::count(read_trace(shim.trace()), Kind::Send, &Event::kind); };
+  for (Client& client : clients) REQUIRE(client.ask("PING") == "VALUE PONG");
+
+  server.signal(SIGSTOP);
+  for (Client& client : clients) client.send(repeat("GET k\n", 100));
+  server.signal(SIGCONT);
+  for (Client& client : clients) {
+    client.finish_sending();
+    CHECK(client.read_to_end() == repeat("NOT_FOUND\n", 100));
+  }
+  CHECK(sends() == 2 * clients.size());
+}
+
 TEST_CASE_FIXTURE(Traced, "with --fsync always, concurrent clients share each sync") {
   const Server server(flags("always"), shim.environment());
   std::vector<Client> clients;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <iomanip>
-#include <iterator>
 
 #include "test/support/checks.hpp"
 #include "test/support/server.hpp"
@@ -36,15 +34,8 @@ bool sleeps(const Server& server) {
 }
 
 bool has_keepalive_timer(uint16_t port) {
-  std::ostringstream suffix;
-  suffix << ':' << std::uppercase << std::hex << std::setw(4) << std::setfill('0') << port;
-  std::istringstream table(read_file("/proc/net/tcp"));
-  for (std::string row; std::getline(table, row);) {
-    std::istringstream columns(row);
-    const Words column{std::istream_iterator<std::string>(columns), {}};
-    if (column[1].ends_with(suffix.str()) && column[3] == "01" && column[5].starts_with("02:")) return true;
-  }
-  return false;
+  return std::ranges::any_of(sockets_on(port),
+                             [](const Words& socket) { return socket[5].starts_with("02:"); });
 }
 
 }  // namespace

@@ -40,6 +40,22 @@ TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arri
   CHECK((call({"GETDEL", "k"}) == first));
 }
 
+TEST_CASE_FIXTURE(Limited, "stalled uploads leave no more unread in the kernel than the limit allows") {
+  constexpr size_t kClients = 100;
+  const std::string request = encode({"SET", "k", std::string(8 * kMiB, 'v')});
+  auto holders = hold_partial_requests(server, kClients, request.substr(0, 64 * kKiB));
+  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > kClients * 64 * kKiB; }));
+  const size_t limit = client.info_number("maxmemory");
+  const auto unread = [&] {
+    size_t total = 0;
+    for (const Words& socket : sockets_on(server.port()))
+      total += std::stoul(socket[4].substr(9), nullptr, 16);
+    return total;
+  };
+  for (Client& holder : holders) holder.try_send(std::string(3 * kMiB / 2, 'v'));
+  CHECK(eventually([&] { return unread() < limit; }));
+}
+
 TEST_CASE_FIXTURE(Limited, "buffers give way within a command, not only after it") {
   const auto holders = hold_partial_requests(server, 8, "ECHO " + std::string(4 * kMiB, 'x'));
   REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > 32 * kMiB; }));

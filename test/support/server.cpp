@@ -6,6 +6,8 @@
 #include <cctype>
 #include <csignal>
 #include <exception>
+#include <iomanip>
+#include <iterator>
 
 namespace miftah::test {
 namespace {
@@ -54,6 +56,19 @@ Server::~Server() {
 int Server::stop(int number) {
   stopped_ = true;
   return Process::stop(number);
+}
+
+std::vector<Words> sockets_on(uint16_t port) {
+  std::ostringstream suffix;
+  suffix << ':' << std::uppercase << std::hex << std::setw(4) << std::setfill('0') << port;
+  std::vector<Words> sockets;
+  std::istringstream table(read_file("/proc/net/tcp"));
+  for (std::string row; std::getline(table, row);) {
+    std::istringstream columns(row);
+    const Words column{std::istream_iterator<std::string>(columns), {}};
+    if (column[1].ends_with(suffix.str()) && column[3] == "01") sockets.push_back(column);
+  }
+  return sockets;
 }
 
 std::string refusal(const Words& flags, const Words& environment) {

@@ -46,6 +46,9 @@ struct Connected {
   Client client = server.connect();
 };
 
+// The established IPv4 sockets with this local port, each as its columns of /proc/net/tcp.
+std::vector<Words> sockets_on(uint16_t port);
+
 // Runs a server that must refuse to start, checks that it fails with one line, and returns that line.
 std::string refusal(const Words& flags, const Words& environment = {});
 
