@@ -172,7 +172,8 @@ bool Session::is_storable_write(std::string_view partial) const {
   const bool is_line = client_.dialect == Dialect::Line;
   const Command command = is_line ? LineParser::peek(partial) : RespParser::peek(partial);
   const std::size_t size = is_line ? partial.size() : resp_parser_.awaited_bytes();
-  return spec_of(command).effect == Effect::Adds && service_.store.could_hold(size);
+  return spec_of(command).effect == Effect::Adds &&
+         service_.store.could_hold(Store::worst_case(0, size).growth);
 }
 
 void Session::finish(std::string_view rest, Output& output) {

@@ -36,12 +36,21 @@ bool Store::has_room(const Demand& demand, Db db) const {
          memory_.fits(demand.growth + demand.copy) && !(databases_[db] && databases_[db]->heap().exhausted());
 }
 
+void Store::find_largest() {
+  memory_.largest = 0;
+  memory_.largest_may_be_gone = false;
+  for (const auto& database : databases_) {
+    if (database) memory_.largest = std::max(memory_.largest, database->heap().largest());
+  }
+}
+
 bool Store::could_hold(std::size_t record_bytes) const {
   return record_bytes + kSmallestDatabase <= memory_.ceiling(record_bytes);
 }
 
 bool Store::admit(const Demand& demand, const Key& key) {
   if (demand.growth > 0) {
+    if (memory_.largest_may_be_gone) find_largest();
     const std::size_t overdraft = demand.upkeep && !evicts() ? memory_.limit / 64 : 0;
     const std::size_t ceiling = memory_.ceiling(demand.record) + overdraft;
     // What can never fit is refused before anything is evicted for it.

@@ -127,6 +127,7 @@ void Store::flush(Db db) {
   if (size(db) == 0) return;
   loans_.recall_if([&](const char* bytes) { return databases_[db]->heap().contains(bytes); });
   ++flushes_[db];
+  memory_.largest_may_be_gone = true;
   // A pipeline of flushes must not pile up mappings faster than they are returned.
   while (flushed_.size() >= std::size_t{2} * kDatabases) free_some_flushed();
   flushed_.push_back(std::move(databases_[db]));

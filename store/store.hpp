@@ -150,6 +150,7 @@ class Store {
   [[gnu::noinline]] void remove(const Key& key, Slot slot);
   void announce(const Key& key, const Change& change);
 
+  void find_largest();
   bool evict_one(const Key* spared);
 
   Memory& memory_;

@@ -82,14 +82,12 @@ bool Store::free_some_flushed() {
 }
 
 void Store::trim() {
-  memory_.largest = 0;
-  memory_.largest_may_be_gone = false;
   for (const auto& database : databases_) {
     if (!database) continue;
     database->heap().trim();
     database->index().heap().trim();
-    memory_.largest = std::max(memory_.largest, database->heap().largest());
   }
+  find_largest();
 }
 
 }  // namespace miftah

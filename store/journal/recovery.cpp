@@ -51,10 +51,12 @@ void check_fit(Store& store) {
   if (memory.stored > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 
-fs::path unused_torn_name(const fs::path& file) {
-  fs::path name = file.string() + ".torn";
-  for (int copy = 2; fs::exists(name); ++copy) name = fmt::format("{}.torn{}", file.string(), copy);
-  return name;
+// Only the latest tail is kept, or a server that crashes again and again would fill the disk.
+void remove_earlier_tails(const Directory& directory) {
+  for (const fs::path& path : fs::directory_iterator(directory.path())) {
+    if (path.stem().extension() == ".journal" && path.extension().string().starts_with(".torn"))
+      fs::remove(path);
+  }
 }
 
 void set_aside_after(Position end, const Directory& directory, const Survey& survey) {
@@ -63,15 +65,16 @@ void set_aside_after(Position end, const Directory& directory, const Survey& sur
     const std::size_t kept = file == end.file ? end.offset : 0;
     if (file < end.file || (kept > 0 && kept == size)) continue;
     const fs::path path = directory.path_of(file);
+    if (torn_bytes == 0 && size > kept) remove_earlier_tails(directory);
     torn_bytes += size - kept;
     if (size == 0) {
       fs::remove(path);
     } else if (kept == 0) {
-      fs::rename(path, unused_torn_name(path));
+      fs::rename(path, path.string() + ".torn");
     } else {
       // Nothing in the tail was promised, so a disk too full for its copy must not stop the start.
       std::error_code ignored;
-      fs::copy_file(path, unused_torn_name(path), ignored);
+      fs::copy_file(path, path.string() + ".torn", ignored);
       fs::resize_file(path, kept);
     }
   }

@@ -38,7 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--build", type=Path, default=Path("build"), help="where load and floor are, and where results go")
     add("--full", action="store_true", help="every row, not only the headline ones")
-    add("--only", type=pattern, metavar="REGEX", help="the rows whose names contain a match")
+    add("--only", type=pattern, metavar="REGEX", help="the rows whose names match, or that give this result")
     add("--list", action="store_true", help="print the names of the chosen rows and stop")
     add("--peers", default=",".join(PEERS), metavar="LIST", help="may be empty (default: %(default)s)")
     add("--rounds", type=int, default=5, metavar="N", help="rounds behind each median (default: %(default)s)")
@@ -64,7 +64,11 @@ def choose_rows(arguments: argparse.Namespace) -> list[Row]:
     rows = [memory_rows.usual(keys), *speed_rows.rows(keys), *journal_rows.rows(keys),
             *pause_rows.rows(keys), *memory_rows.rows(keys), *map(trace_rows.row, arguments.trace)]
     wanted = arguments.only or re.compile("" if arguments.full else HEADLINE)
-    return [row for row in rows if wanted.search(row.name)]
+    if chosen := [row for row in rows if wanted.search(row.name)]:
+        return chosen
+    # A row may give several results, whose names begin with its own.
+    owners = [row for row in rows if wanted.pattern.startswith(f"{row.name}-")]
+    return sorted(owners, key=lambda row: len(row.name))[-1:]
 
 
 def describe(bench: Bench) -> list[str]:

@@ -34,7 +34,8 @@ def own_steps(name: str, miftah: Server) -> Iterator[Result]:
     info = miftah.info()
     for suffix, field, how in (("step", "turn", "by the clock"), ("step-cpu", "turn_cpu", "in CPU time")):
         longest = {"miftah": int(info[f"longest_busy_{field}_usec"]) / 1e3}
-        yield at_most(f"{name}-{suffix}", f"That server's longest turn under any load, {how}", "ms", longest, 2)
+        work = f"That server's longest turn under any load, {how}"
+        yield at_most(f"{name}-{suffix}", work, "ms", longest, 2)
 
 
 def pauses(name: str, during: str, samples: Mapping[str, Sample], miftah: Server) -> Iterator[Result]:
@@ -77,10 +78,11 @@ def growing(setup: Setup) -> Row:
         samples = bench.compare(fleet, partial(trial, bench))
         keys = f"{number(setup.keys)} keys"
         yield bystander("pause-growth", f"growth to {keys}", column(samples, "growth_seconds", 1e3))
-        yield bystander("pause-flushall", f"FLUSHALL of {keys}", column(samples, "bystander_seconds", 1e3))
-        yield from own_steps("pause-growth-flushall", fleet[0])
+        waits = column(samples, "bystander_seconds", 1e3)
+        yield bystander("pause-growth-flushall", f"FLUSHALL of {keys}", waits)
+        yield from own_steps("pause-growth", fleet[0])
 
-    return Row("pause-growth-flushall", measure)
+    return Row("pause-growth", measure)
 
 
 def expiring(name: str, setup: Setup, due: int, judge_pauses: bool) -> Row:

@@ -92,7 +92,8 @@ def throughput(name: str, work: str, samples: Mapping[str, Sample], times: float
 def as_text(result: Result) -> str:
     outcome = [result.ratio_text, f"goal: {result.goal}" if result.goal else "", result.verdict.upper()]
     figures = ", ".join(f"{server} {cell}" for server, cell in result.cells.items())
-    lines = [f"{result.name:<26} " + "  ".join(filter(None, outcome)), f"{result.unit}: {figures}"]
+    lines = [f"{result.name:<26} " + "  ".join(filter(None, outcome)), result.work,
+             f"{result.unit}: {figures}"]
     return "\n    ".join(filter(None, [*lines, "; ".join(result.notes)]))
 
 

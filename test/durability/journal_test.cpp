@@ -171,6 +171,18 @@ TEST_CASE_FIXTURE(Journalled, "a torn tail is set aside and logged, and the next
   CHECK(count_intact(third.client, 11) == kept + 1);
 }
 
+TEST_CASE_FIXTURE(Journalled, "torn tails do not pile up, and no other file goes with them") {
+  prepare(10);
+  write_file(directory / "notes.torn", "mine");
+  for (int crash = 0; crash < 3; ++crash) {
+    const fs::path last = journal_files(directory).back();
+    fs::resize_file(last, fs::file_size(last) + 5 * kKiB);
+    REQUIRE(start().server.log() == Has{"torn"});
+    CHECK(snapshot(directory).size() == journal_files(directory).size() + 2);
+  }
+  CHECK(read_file(directory / "notes.torn") == "mine");
+}
+
 TEST_CASE_FIXTURE(Journalled, "damage to synced data stops the start and changes nothing, until --repair") {
   constexpr size_t kKeys = 1000;
   prepare(kKeys);

@@ -75,6 +75,19 @@ TEST_CASE_FIXTURE(Evicting, "a write that can never fit is refused, and evicts n
   CHECK(client.info("evicted_keys") == "0");
 }
 
+TEST_CASE_FIXTURE(Evicting, "a value just too large is refused before anything is evicted to receive it") {
+  write(kLimit, 100'000);
+  const std::string evicted = client.info("evicted_keys");
+  // Downwards from a size that is plainly too large, to the first that is taken.
+  for (size_t size = kLimit / 2;; size -= 128 * kKiB) {
+    CAPTURE(size);
+    Client writer = server.connect();
+    writer.try_send(encode({"SET", "huge", std::string(size, 'v')}));
+    if (writer.read_reply().text == "+OK") break;
+    REQUIRE(client.info("evicted_keys") == evicted);
+  }
+}
+
 TEST_CASE_FIXTURE(Evicting, "eviction keeps pace with the bytes written, even when the table must grow") {
   write(kLimit, 1000);
   // Small keys now displace large ones, so the table keeps growing while memory is full.

@@ -232,6 +232,20 @@ TEST_CASE("a full store refuses new keys, keeps the old, and takes a value that 
   CHECK_FALSE(fixture.set_if_room("0", std::string(kMiB, 'w')));
 }
 
+TEST_CASE("the room kept for a copy of a large value is free as soon as the value is gone") {
+  Memory memory{.limit = 64 * kMiB};
+  Store store(memory);
+  const Key large(0, "large");
+  store.set(large, std::string(24 * kMiB, 'v'), kNever);
+  SUBCASE("deleted") {
+    store.erase(large);
+  }
+  SUBCASE("flushed") {
+    store.flush(0);
+  }
+  CHECK(store.admit({.growth = 50 * kMiB, .record = kKiB}, Key(0, "small")));
+}
+
 TEST_CASE("eviction keeps the hot keys, the key being written, and the limit") {
   Fixture fixture(Store::WhenFull::Evict);
   fixture.memory.limit = 4 * kMiB;
