@@ -47,8 +47,7 @@ class Connection {
 
   void note_events(std::uint32_t events) { socket_.note_events(events); }
   Turn advance();
-  // Takes a light client's input ahead of its turn, which must follow, and returns the key that it will ask
-  // for.
+  // Takes a light client's input ahead of its turn, which must follow, and returns its first key.
   std::optional<Key> read_ahead();
 
   // Call when deadline() has passed. Like the two after it, it must be followed by a turn.

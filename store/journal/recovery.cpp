@@ -54,8 +54,8 @@ void check_fit(Store& store) {
 // Only the latest tail is kept, or a server that crashes again and again would fill the disk.
 void remove_earlier_tails(const Directory& directory) {
   for (const fs::path& path : fs::directory_iterator(directory.path())) {
-    if (path.stem().extension() == ".journal" && path.extension().string().starts_with(".torn"))
-      fs::remove(path);
+    const bool is_torn = path.extension().string().starts_with(".torn");
+    if (is_torn && path.stem().extension() == ".journal") fs::remove(path);
   }
 }
 
