@@ -37,7 +37,7 @@ class Expiry : public Task {
   Instant rest_until_;
 };
 
-// Makes pages huge sooner than the kernel would. A step can be slow, so it waits until no client is sending.
+// Makes pages huge. A step can be slow, so it waits until no client is sending.
 class Promotion : public Task {
  public:
   explicit Promotion(Service& service) : service_(service) {}

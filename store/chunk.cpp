@@ -55,11 +55,6 @@ void Chunk::resize(std::uint32_t count) {
     memory_.slack += (resident - used) - (resident_ - used_);
     used_ = used;
     resident_ = resident;
-    if (used >= huge_ + kHugePage + kPromotionMargin) {
-      const std::size_t filled = (used - kPromotionMargin) & ~(kHugePage - 1);
-      ::madvise(base_ + huge_, filled - huge_, MADV_HUGEPAGE);
-      huge_ = filled;
-    }
   }
   if (after > before) ASAN_UNPOISON_MEMORY_REGION(base_ + before, after - before);
   if (after < before) ASAN_POISON_MEMORY_REGION(base_ + after, before - after);
@@ -72,7 +67,6 @@ void Chunk::trim() {
     const std::size_t still_huge = used_ & ~(kHugePage - 1);
     ::madvise(base_ + still_huge, huge_ - still_huge, MADV_NOHUGEPAGE);
     huge_ = still_huge;
-    promoted_ = std::min(promoted_, huge_);
   }
   ::madvise(base_ + used_, resident_ - used_, MADV_DONTNEED);
   ASAN_UNPOISON_MEMORY_REGION(base_ + used_, resident_ - used_);
@@ -80,9 +74,14 @@ void Chunk::trim() {
   resident_ = used_;
 }
 
+bool Chunk::promotable() const {
+  return used_ >= huge_ + kHugePage + kPromotionMargin;
+}
+
 void Chunk::promote() {
-  ::madvise(base_ + promoted_, kHugePage, MADV_COLLAPSE);
-  promoted_ += kHugePage;
+  ::madvise(base_ + huge_, kHugePage, MADV_HUGEPAGE);
+  ::madvise(base_ + huge_, kHugePage, MADV_COLLAPSE);
+  huge_ += kHugePage;
 }
 
 }  // namespace miftah

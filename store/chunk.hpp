@@ -26,9 +26,9 @@ class Chunk {
   // Returns the slack to the kernel.
   void trim();
 
-  // Huge pages save a lookup its page-table walk. Only filled stretches may become huge, so they waste
-  // nothing. The kernel makes them so in its own time; promote() does one now.
-  bool promotable() const { return promoted_ < huge_; }
+  // Huge pages save a lookup its page-table walk. Only filled stretches become huge, so they waste nothing.
+  // The kernel is not left to do it in its own time, since that stops the process for as long as promote().
+  bool promotable() const;
   void promote();
 
  private:
@@ -40,7 +40,6 @@ class Chunk {
   std::uint32_t count_ = 0;
   void* mapping_;
   char* base_;
-  std::size_t promoted_ = 0;
   std::size_t huge_ = 0;
   std::size_t used_ = 0;
   std::size_t resident_ = 0;

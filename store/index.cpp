@@ -136,6 +136,8 @@ void Index::add_segment(std::uint32_t start, std::uint32_t depth, Millis earlies
   const Ref ref = heap_.allocate(kBuckets * sizeof(Bucket));
   auto* buckets = reinterpret_cast<Bucket*>(heap_.at(ref));
   std::fill_n(buckets, kBuckets, Bucket{});
+  // Room that is not touched costs nothing, but moving a long list is a pause.
+  if (segments_.size() == segments_.capacity()) segments_.reserve(64 * segments_.size());
   segments_.push_back({.buckets = buckets, .earliest = earliest, .ref = ref, .start = start, .depth = depth});
   route_to(static_cast<std::uint32_t>(segments_.size() - 1));
 }

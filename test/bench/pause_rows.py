@@ -9,7 +9,7 @@ from functools import partial
 from client import Client, encode, expect
 from harness import Bench, Row
 from journal_rows import journalled, writes_per_compaction
-from results import Result, Sample, at_most, column, number, quicker
+from results import Result, Sample, at_most, column, number, quicker, throughput
 from servers import Server, Setup
 
 WRITERS = {"connections": 4, "depth": 64, "bystander": True}  # few, so that a wait is a pause and not a queue
@@ -67,20 +67,25 @@ def flush(server: Server, seconds: float) -> Sample:
 
 
 def growing(setup: Setup) -> Row:
-    """Each round grows an empty server to its full size, and then flushes it."""
+    """Each round grows an empty server to its full size, reads from it, and flushes it. The floor server
+    takes the same writes, to show what the machine itself makes a bystander wait."""
     def trial(bench: Bench, server: Server) -> Sample:
         await_host(bench)
-        grown = bench.fill(server, WRITERS)
-        return flush(server, setup.keys / 1e7) | {"growth_seconds": grown["bystander_seconds"]}
+        grown = {"growth_seconds": bench.fill(server, WRITERS)["bystander_seconds"]}
+        if server.name == "floor":
+            return grown
+        return grown | bench.load(server, {"work": "get", "depth": 64}) | flush(server, setup.keys / 1e7)
 
     def measure(bench: Bench) -> Iterator[Result]:
-        fleet = bench.empty_fleet(setup)
+        fleet = [*bench.empty_fleet(setup), bench.start("floor", setup)]
         samples = bench.compare(fleet, partial(trial, bench))
         keys = f"{number(setup.keys)} keys"
         yield bystander("pause-growth", f"growth to {keys}", column(samples, "growth_seconds", 1e3))
+        del samples["floor"]
         waits = column(samples, "bystander_seconds", 1e3)
         yield bystander("pause-growth-flushall", f"FLUSHALL of {keys}", waits)
         yield from own_steps("pause-growth", fleet[0])
+        yield throughput("pause-growth-get", f"GET, 64 in flight, {keys}, never idle", samples, 3)
 
     return Row("pause-growth", measure)
 
