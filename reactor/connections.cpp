@@ -42,12 +42,13 @@ bool Connections::note_events(int descriptor, std::uint32_t events) {
 
 void Connections::serve_ready(Instant until) {
   const Journal* journal = workspace_.service.journal;
-  for (std::size_t served = 0, count = ready_.size(); served < count;) {
-    if (served % kReadAhead == 0 && count - served > 1) read_ahead(std::min(count - served, kReadAhead));
+  for (std::size_t served = 0, count = ready_.size(); served < count; ++served) {
+    const bool others_wait = served + 1 < count;
+    if (others_wait && served % kReadAhead == 0) read_ahead(std::min(count - served, kReadAhead));
     Connection& connection = take_first(ready_);
     connection.on_ready_list = false;
     take_turn(connection);
-    if (++served == count || Clock::now() >= until || (journal != nullptr && journal->wants_commit())) return;
+    if (others_wait && (Clock::now() >= until || (journal != nullptr && journal->wants_commit()))) return;
   }
 }
 

@@ -149,10 +149,9 @@ class Server:
 
     def settle(self, patience: float = 3) -> None:
         """Waits for background work to end, so that it is not charged to the next server's round."""
-        # Valkey and Redis start such work from a timer of 100 ms, and miftah after 200 ms without input.
-        interval = 0.3 if self.name == "miftah" else 0.11
-        if self.name == "miftah":  # its work always ends, while a peer may sweep for ever
-            patience = 60
+        interval = 0.11  # Valkey and Redis start such work from a timer of 100 ms, and may sweep for ever
+        if self.name == "miftah":  # it starts after 200 ms without input, and always ends
+            interval, patience = 0.3, 60
         start = time.monotonic()
         while time.monotonic() - start < 120:
             before = self.cpu_seconds()

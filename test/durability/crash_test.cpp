@@ -94,6 +94,8 @@ struct Traced {
     return true;
   }
 
+  size_t traced(Kind kind) const { return std::ranges::count(read_trace(shim.trace()), kind, &Event::kind); }
+
   static std::string write_mark(const Server& server, const std::string& mark) {
     return server.connect().call({"SET", "mark", mark});
   }
@@ -190,7 +192,6 @@ TEST_CASE_FIXTURE(Traced, "what a server replays after a kill is synced before i
 TEST_CASE_FIXTURE(Traced, "a batch that follows a short request gets its replies in one send") {
   const Server server({"--no-journal"}, shim.environment());
   std::array clients{server.connect(), server.connect()};
-  const auto sends = [&] { return std::ranges::count(read_trace(shim.trace()), Kind::Send, &Event::kind); };
   for (Client& client : clients) REQUIRE(client.ask("PING") == "VALUE PONG");
 
   server.signal(SIGSTOP);
@@ -200,7 +201,7 @@ TEST_CASE_FIXTURE(Traced, "a batch that follows a short request gets its replies
     client.finish_sending();
     CHECK(client.read_to_end() == repeat("NOT_FOUND\n", 100));
   }
-  CHECK(sends() == 2 * clients.size());
+  CHECK(traced(Kind::Send) == 2 * clients.size());
 }
 
 TEST_CASE_FIXTURE(Traced, "with --fsync always, concurrent clients share each sync") {
@@ -209,16 +210,13 @@ TEST_CASE_FIXTURE(Traced, "with --fsync always, concurrent clients share each sy
   while (clients.size() < 50) clients.push_back(server.connect());
   for (Client& client : clients) REQUIRE(client.ask("PING") == "VALUE PONG");
 
-  const auto syncs = [&] {
-    return std::ranges::count(read_trace(shim.trace()), Kind::SyncBegin, &Event::kind);
-  };
-  const auto before = syncs();
+  const auto before = traced(Kind::SyncBegin);
   server.signal(SIGSTOP);
   for (Client& client : clients) client.send("INCR counter\n");
   server.signal(SIGCONT);
   for (Client& client : clients) REQUIRE(client.read_line() == Starts{"VALUE "});
-  CHECK(syncs() > before);
-  CHECK(syncs() < before + 10);
+  CHECK(traced(Kind::SyncBegin) > before);
+  CHECK(traced(Kind::SyncBegin) < before + 10);
 }
 
 TEST_CASE_FIXTURE(Traced,
