@@ -14,7 +14,7 @@ enum class Need {
   Optional,  // only idle buffers
   Reply,     // clients that hold more than the one who asks
   Write,     // the same, and cold keys before other writers; for a write that is still arriving
-  Records,   // the same, however much the writers hold
+  Records,   // the same, and cold keys again if nobody is left to drop
   Always,    // nobody: it overdraws, so it is for small, bounded amounts
 };
 

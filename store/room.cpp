@@ -79,16 +79,17 @@ bool Store::make_fit(std::size_t bytes, std::size_t held, Need need, const Key* 
   const auto shed = [&](std::size_t above, Victims victims) {
     return memory_.shed_holder_above(std::max(above, kTrivialHolding), victims);
   };
-  // Keys are evicted for writes alone, and arriving writes get at most half of the memory that way.
-  const bool may_evict =
-      evicts() && accepts_writes() &&
-      (need == Need::Records || (need == Need::Write && memory_.buffers + bytes <= memory_.limit / 2));
-  // A client that is sending a write will soon give its memory back, so it goes last.
+  const auto evict = [&] { return evicts() && accepts_writes() && evict_one(spared); };
+  // Keys are evicted for writes alone, and not while buffers have over half of the memory. Within that share
+  // a client that is sending a write goes last, since it will soon give its memory back.
+  const auto evict_or_shed = [&] {
+    const bool within_share = memory_.buffers + (need == Need::Records ? 0 : bytes) <= memory_.limit / 2;
+    return (need != Need::Reply && within_share && evict()) || shed(holding, Victims::Anyone);
+  };
   return until_it_fits([&] { return free_some_flushed(); }) || until_it_fits([&] {
            return shed(need == Need::Write ? holding / 2 : holding, Victims::NotWriters);
          }) ||
-         until_it_fits([&] { return may_evict && evict_one(spared); }) ||
-         until_it_fits([&] { return shed(holding, Victims::Anyone); });
+         until_it_fits(evict_or_shed) || (need == Need::Records && until_it_fits(evict));
 }
 
 // One hand goes round all the databases in turn.

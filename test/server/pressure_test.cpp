@@ -98,6 +98,16 @@ TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, o
   CHECK(client.number({"DBSIZE"}) == keys);
 }
 
+TEST_CASE_FIXTURE(Evicting, "stalled uploads that hold over half of the memory give way before any key") {
+  constexpr size_t kClients = 60;
+  const std::string start = encode({"SET", "k", std::string(kMiB, 'x')}).substr(0, kMiB - kKiB);
+  const auto holders = hold_partial_requests(server, kClients, start);
+  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > kClients * start.size(); }));
+  REQUIRE(client.info_number("mem_clients_normal") > kLimit / 4 * 3);
+  CHECK(write(kLimit / 4, 1000) == kLimit / 4 / 1000 * 1000);
+  CHECK(client.info("evicted_keys") == "0");
+}
+
 TEST_CASE_FIXTURE(Evicting, "a full cache takes several large writes that arrive together") {
   write(kLimit, 1000);
   const std::string request = encode({"SET", "k", std::string(4 * kMiB, 'x')});
