@@ -119,8 +119,7 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
 bool Call::admit(const Demand& demand) const {
   const bool admitted = store().admit(demand, key);
   if (!admitted) {
-    reply.error(store().could_hold(demand.record) ? kStoreFull
-                                                  : "OOM the value is too large for 'maxmemory'");
+    reply.error(store().could_hold(demand.record) ? kStoreFull : kCanNeverFit);
   }
   return admitted;
 }

@@ -11,6 +11,7 @@ constexpr std::string_view kSyntaxError = "ERR syntax error";
 constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";
 constexpr std::string_view kValueTooLarge = "ERR string exceeds maximum allowed size (64 MiB)";
 constexpr std::string_view kStoreFull = "OOM command not allowed when used memory > 'maxmemory'.";
+constexpr std::string_view kCanNeverFit = "OOM the value is too large for 'maxmemory'";
 constexpr std::string_view kBudgetSpent = "OOM client buffers are out of memory under 'maxmemory'";
 constexpr std::string_view kJournalFailing =
     "MISCONF the journal cannot be written, so writes are refused; see the log";

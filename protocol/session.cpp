@@ -167,13 +167,12 @@ void Session::report_malformed(const Parsed& parsed, std::string_view input, Rep
   dismiss("ERR Protocol error: " + cause, {}, reply.output());
 }
 
-bool Session::is_storable_write(std::string_view partial) const {
-  if (!client_.authenticated) return false;
+Upload Session::upload_in(std::string_view partial) const {
   const bool is_line = client_.dialect == Dialect::Line;
   const Command command = is_line ? LineParser::peek(partial) : RespParser::peek(partial);
+  if (!client_.authenticated || spec_of(command).effect != Effect::Adds) return Upload::None;
   const std::size_t size = is_line ? partial.size() : resp_parser_.awaited_bytes();
-  return spec_of(command).effect == Effect::Adds &&
-         service_.store.could_hold(Store::worst_case(0, size).growth);
+  return service_.store.could_hold(Store::worst_case(0, size).growth) ? Upload::Storable : Upload::TooLarge;
 }
 
 void Session::finish(std::string_view rest, Output& output) {

@@ -6,6 +6,8 @@
 
 namespace miftah {
 
+enum class Upload { None, Storable, TooLarge };
+
 // One client's conversation: bytes in, replies out.
 class Session {
  public:
@@ -29,8 +31,8 @@ class Session {
   // Makes the error its last reply. The input so far tells the dialect, if that is still open.
   void dismiss(std::string_view error, std::string_view input, Output& output);
 
-  // Whether this unfinished request is a write that could fit, and so is worth making room for.
-  bool is_storable_write(std::string_view partial) const;
+  // Whether this unfinished request is a write, and whether it could fit and so is worth making room for.
+  Upload upload_in(std::string_view partial) const;
 
   // The least that must still come of an unfinished request, of which this much is here.
   std::size_t missing_bytes(std::size_t here) const {

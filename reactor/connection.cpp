@@ -243,7 +243,7 @@ void Connection::shed() {
 
 Connection::Turn Connection::out_of_memory() {
   workspace_.service.log_spent_budget("dropped a client", held());
-  drop(kBudgetSpent);
+  drop(upload() == Upload::TooLarge ? kCanNeverFit : kBudgetSpent);
   return Turn::Yielded;
 }
 
@@ -257,8 +257,8 @@ void Connection::time_out() {
   if (state_ == State::Closed) socket_.give_up();
 }
 
-bool Connection::is_sending_write() const {
-  return state_ == State::Reading && !backlog_ && session_.is_storable_write(input_.view());
+Upload Connection::upload() const {
+  return state_ == State::Reading && !backlog_ ? session_.upload_in(input_.view()) : Upload::None;
 }
 
 Peer Connection::describe() const {

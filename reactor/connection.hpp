@@ -60,7 +60,7 @@ class Connection {
   Instant deadline() const { return deadline_; }
   bool is_client() const { return state_ != State::Closed && !surplus_; }
   bool waits_for_journal() const;
-  bool is_sending_write() const;
+  bool is_sending_write() const { return upload() == Upload::Storable; }
   std::size_t held() const {
     return input_.capacity() + session_.held() + (unsent_ ? unsent_->output.held() : 0);
   }
@@ -90,6 +90,7 @@ class Connection {
   Turn after_replies();
   Turn absorb_input();
   Turn out_of_memory();
+  Upload upload() const;
   Gate gate(Ticket ticket) const;
   void close();
 

@@ -98,6 +98,12 @@ TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, o
   CHECK(client.number({"DBSIZE"}) == keys);
 }
 
+TEST_CASE_FIXTURE(Limited, "a value too large even to receive is refused for its size, in both dialects") {
+  const std::string value(kLimit, 'x');
+  CHECK(server.connect().call({"SET", "k", value}) == Starts{"-OOM the value is too large"});
+  CHECK(server.connect().ask("SET k " + value) == Has{"the value is too large"});
+}
+
 TEST_CASE_FIXTURE(Evicting, "stalled uploads that hold over half of the memory give way before any key") {
   constexpr size_t kClients = 60;
   const std::string start = encode({"SET", "k", std::string(kMiB, 'x')}).substr(0, kMiB - kKiB);
