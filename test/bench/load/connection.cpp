@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <stdexcept>
 
 #include "test/bench/checked.hpp"
@@ -35,6 +37,17 @@ void check_reply(std::string_view got, std::string_view expected) {
     if (expected[i] == kAnyDigit ? got[i] >= '0' && got[i] <= '9' : got[i] == expected[i]) continue;
     throw std::runtime_error("expected " + excerpt(expected, i) + " but got " + excerpt(got, i));
   }
+}
+
+// The kernel takes a moment to start stamping, so the very first replies may come without.
+Clock::time_point arrival_of(const msghdr& message) {
+  const cmsghdr* control = CMSG_FIRSTHDR(&message);
+  if (control == nullptr) return Clock::now();
+  timespec stamp{};
+  std::memcpy(&stamp, CMSG_DATA(control), sizeof stamp);
+  const auto arrived = std::chrono::seconds(stamp.tv_sec) + std::chrono::nanoseconds(stamp.tv_nsec);
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - arrived;
+  return Clock::now() - age;
 }
 
 }  // namespace
@@ -69,6 +82,12 @@ void Connection::reconnect() {
   open();
 }
 
+void Connection::time_by_arrival() {
+  const int on = 1;
+  checked(setsockopt(fd_, SOL_SOCKET, SO_TIMESTAMPNS, &on, sizeof on), "setsockopt");
+  stamped_ = true;
+}
+
 void Connection::watch(int operation) {
   epoll_event event{blocked_ ? EPOLLIN | EPOLLOUT : uint32_t{EPOLLIN}, {.ptr = this}};
   checked(epoll_ctl(poller_, operation, fd_, &event), "epoll_ctl");
@@ -92,7 +111,12 @@ void Connection::send_more() {
 }
 
 void Connection::receive(std::span<char> buffer) {
-  const ssize_t size = recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT);
+  iovec room{buffer.data(), buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control;
+  msghdr message{
+      .msg_iov = &room, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  const ssize_t size =
+      stamped_ ? recvmsg(fd_, &message, MSG_DONTWAIT) : recv(fd_, buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (size < 0 && errno == EAGAIN) return;
   if (checked(size, "recv") == 0) throw std::runtime_error("the server closed a connection");
   for (std::string_view got(buffer.data(), size); !got.empty();) {
@@ -104,7 +128,7 @@ void Connection::receive(std::span<char> buffer) {
     got.remove_prefix(part.size());
     expected.remove_prefix(part.size());
     if (expected.empty()) {
-      waits_.push_back(Clock::now() - oldest.started);
+      waits_.push_back((stamped_ ? arrival_of(message) : Clock::now()) - oldest.started);
       ++answered_;
     }
   }

@@ -27,6 +27,8 @@ class Connection {
   void send_more();
   void receive(std::span<char> buffer);
   void reconnect();
+  // Ends each wait when the kernel got the reply, and not when this busy thread came to read it.
+  void time_by_arrival();
 
  private:
   struct Flight {
@@ -48,6 +50,7 @@ class Connection {
   size_t answered_ = 0;
   int fd_ = -1;
   bool blocked_ = false;
+  bool stamped_ = false;
 };
 
 }  // namespace miftah::test

@@ -50,6 +50,7 @@ class Load {
         workload_(options.requests),
         probes_({.dialect = options.requests.dialect, .work = Work::Miss, .first = kAbsentKey}),
         bystander_(options, poller_, 1, probes_, bystander_waits_) {
+    if (options.bystander) bystander_.time_by_arrival();
     for (size_t i = 1; i <= options.connections; ++i) {
       connections_.emplace_back(options, poller_, options.batches, workload_, waits_);
       // Waiting for the server now and then keeps its accept queue from overflowing.
