@@ -1,4 +1,4 @@
-"""Rows that weigh keys and connections, and the one long growth to ten times the usual keys."""
+"""Rows that weigh keys and connections, and the long growths to ten times the usual keys."""
 
 import contextlib
 import math
@@ -47,7 +47,7 @@ def usual(keys: int) -> Row:
 def sized(setup: Setup) -> Row:
     def measure(bench: Bench) -> Iterator[Result]:
         fleet = bench.empty_fleet(setup)
-        counts = [setup.keys * sixths // 6 for sixths in (0, 2, 3, 4)]
+        counts = [setup.keys * thirds // 3 for thirds in (0, 1, 3, 10, 30)]
         for start, end in zip(counts, counts[1:]):
             grow(bench, fleet, start, end)
             yield per_key(f"memory-{setup.size}b-{number(end)}", setup, end, weigh(fleet, end))
@@ -165,7 +165,7 @@ def growth(keys: int) -> Row:
 def rows(keys: int) -> list[Row]:
     return [
         Row("connections", idle_connections),
-        *(sized(Setup(keys, size)) for size in (10, 50, 100)),
+        *(sized(replace(beside_valkey(keys), size=size)) for size in (10, 50, 100)),
         deadline(Setup(keys // 3)),
         returned(beside_valkey(keys)),
         growth(keys),
