@@ -1,6 +1,8 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <thread>
+
 #include "protocol/glob.hpp"
 #include "protocol/text.hpp"
 #include "test/protocol/conversation.hpp"
@@ -61,6 +63,37 @@ TEST_CASE("a reply that borrows a value shows it as it was when the command ran"
   CHECK(Conversation().say(resp({"SET", "k", value}) + resp({"MGET", "k", "k"}) +
                            resp({"GETSET", "k", std::string(value.size(), 'b')}) + resp({"DEL", "k"})) ==
         "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
+}
+
+// Here no background sweep can get to the key first.
+TEST_CASE("a key just past its deadline is gone for every command") {
+  const std::vector<std::pair<std::string, std::string>> expectations = {
+      {resp({"GET", "k"}), "$-1"},
+      {resp({"MGET", "k"}), "*1\r\n$-1"},
+      {resp({"GETEX", "k", "PERSIST"}), "$-1"},
+      {resp({"GETDEL", "k"}), "$-1"},
+      {resp({"SET", "k", "v", "XX"}), "$-1"},
+      {resp({"PERSIST", "k"}), ":0"},
+      {resp({"EXPIRE", "k", "100"}), ":0"},
+      {resp({"EXISTS", "k"}), ":0"},
+      {resp({"DEL", "k"}), ":0"},
+      {resp({"DELIFEQ", "k", "41"}), ":0"},
+      {resp({"STRLEN", "k"}), ":0"},
+      {resp({"PTTL", "k"}), ":-2"},
+      {resp({"TYPE", "k"}), "+none"},
+      {resp({"RENAME", "k", "other"}), "-ERR no such key"},
+      {resp({"KEYS", "*"}), "*0"},
+      {resp({"SCAN", "0", "COUNT", "1000"}), "*2\r\n$1\r\n0\r\n*0"},
+      {resp({"INCR", "k"}), ":1"},
+      {resp({"APPEND", "k", "v"}), ":1"},
+      {resp({"SETNX", "k", "v"}), ":1"}};
+  for (const auto& expectation : expectations) {
+    INFO(expectation.first);
+    Conversation conversation;
+    REQUIRE_EQ(conversation.say(resp({"SET", "k", "41", "PX", "1"})), "+OK\r\n");
+    std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    CHECK_EQ(conversation.say(expectation.first), expectation.second + "\r\n");
+  }
 }
 
 TEST_CASE("only a space or a tab ends a word of a line, wherever it is") {

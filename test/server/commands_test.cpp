@@ -75,40 +75,6 @@ TEST_CASE_FIXTURE(Connected, "a RESP request may have 1,048,576 arguments, but n
   CHECK(server.connect().ask("GET k") == "VALUE v");
 }
 
-TEST_CASE_FIXTURE(Connected, "a key just past its deadline is gone for every command") {
-  const std::vector<std::pair<Words, std::string>> expectations = {
-      {{"GET", "k"}, "(nil)"},
-      {{"MGET", "k"}, "[(nil)]"},
-      {{"GETEX", "k", "PERSIST"}, "(nil)"},
-      {{"GETDEL", "k"}, "(nil)"},
-      {{"SET", "k", "v", "XX"}, "(nil)"},
-      {{"PERSIST", "k"}, ":0"},
-      {{"EXPIRE", "k", "100"}, ":0"},
-      {{"EXISTS", "k"}, ":0"},
-      {{"DEL", "k"}, ":0"},
-      {{"DELIFEQ", "k", "41"}, ":0"},
-      {{"STRLEN", "k"}, ":0"},
-      {{"PTTL", "k"}, ":-2"},
-      {{"TYPE", "k"}, "+none"},
-      {{"RENAME", "k", "other"}, "-ERR no such key"},
-      {{"KEYS", "*"}, "[]"},
-      {{"SCAN", "0", "COUNT", "1000"}, "[0, []]"},
-      {{"INCR", "k"}, ":1"},
-      {{"APPEND", "k", "v"}, ":1"},
-      {{"SETNX", "k", "v"}, ":1"}};
-  // Under one pipeline the deadline passes while a script keeps the background sweep from having a turn.
-  const std::string outwait =
-      "local function now() local t = redis.call('TIME') return t[1] * 1000 + t[2] / 1000 end "
-      "local start = now() for i = 1, 20000 do if now() > start + 5 then break end end";
-  for (const auto& [command, expected] : expectations) {
-    INFO(command[0]);
-    client.send(encode({"SET", "k", "41", "PX", "1"}) + encode({"EVAL", outwait, "0"}) + encode(command));
-    REQUIRE(client.read_reply().text == "+OK");
-    REQUIRE(client.read_reply().text == "(nil)");
-    CHECK(client.read_reply().text == expected);
-  }
-}
-
 TEST_CASE("EXEC aborts when a watched key has expired, or was evicted, changed or flushed") {
   const Server server({"--no-journal", "--maxmemory", "16mb", "--evict"});
   Client watcher = server.connect();
@@ -217,7 +183,8 @@ TEST_CASE_FIXTURE(Connected, "INFO's traffic and memory follow a large value") {
   const auto about_the_value = doctest::Approx(8 * kMiB).epsilon(0.01);
   CHECK(growth("total_net_input_bytes", {"SET", "k", value}) == about_the_value);
   CHECK(growth("total_net_output_bytes", {"GET", "k"}) == about_the_value);
-  CHECK(growth("used_memory", {"SET", "other", value}) == doctest::Approx(8 * kMiB).epsilon(0.3));
+  CHECK(growth("used_memory_dataset", {"SET", "other", value}) == doctest::Approx(8 * kMiB).epsilon(0.05));
+  CHECK(client.info_number("used_memory") > 2 * value.size());
   const auto reported = static_cast<double>(client.info_number("used_memory_rss"));
   CHECK(reported == doctest::Approx(static_cast<double>(server.resident_bytes())).epsilon(0.1));
 }
