@@ -15,7 +15,7 @@ bool Client::set_label(Label which, std::string_view text, Budget& budget) {
     all.append(each == which ? text : label(each)).append(" ");
   }
   auto replacement = std::make_unique<Buffer>(budget);
-  if (!replacement->append(all, Need::Optional)) return false;
+  if (!replacement->append(all, Need::Reply)) return false;
   labels = std::move(replacement);
   return true;
 }

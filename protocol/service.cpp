@@ -24,6 +24,11 @@ Scripts& Service::scripts() {
   return *scripts_;
 }
 
+void Service::note_dropped_client(std::string_view action, std::size_t held) {
+  ++statistics.evicted_clients;
+  log_spent_budget(action, held);
+}
+
 void Service::log_spent_budget(std::string_view action, std::size_t held) {
   if (!budget_log_.allows()) return;
   spdlog::warn("client buffers are out of memory: {} that held {} bytes", action, held);

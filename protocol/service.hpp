@@ -25,6 +25,7 @@ struct Statistics {
   std::uint64_t connected_clients = 0;
   std::uint64_t connections = 0;
   std::uint64_t rejected_connections = 0;
+  std::uint64_t evicted_clients = 0;
   std::uint64_t commands = 0;
   std::uint64_t input_bytes = 0;
   std::uint64_t output_bytes = 0;
@@ -73,6 +74,7 @@ struct Service {
   std::chrono::microseconds tick();
   Scripts& scripts();
   void log_spent_budget(std::string_view action, std::size_t held);
+  void note_dropped_client(std::string_view action, std::size_t held);
 
   Store& store;
   Budget budget;

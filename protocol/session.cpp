@@ -130,7 +130,7 @@ void Session::execute(const Request& request, Key& key, Reply& reply) {
   dispatch({service_, client_, reply, spec, args, key});
 
   if (reply.output().overflowed()) [[unlikely]] {
-    service_.log_spent_budget("dropped a client", reply.output().held());
+    service_.note_dropped_client("dropped a client", reply.output().held());
     reply.output().rewind(before);
     dismiss(kBudgetSpent, {}, reply.output());
   }
@@ -167,12 +167,23 @@ void Session::report_malformed(const Parsed& parsed, std::string_view input, Rep
   dismiss("ERR Protocol error: " + cause, {}, reply.output());
 }
 
-Upload Session::upload_in(std::string_view partial) const {
+std::optional<Demand> Session::demand_of_write(std::string_view partial) const {
   const bool is_line = client_.dialect == Dialect::Line;
   const Command command = is_line ? LineParser::peek(partial) : RespParser::peek(partial);
-  if (!client_.authenticated || spec_of(command).effect != Effect::Adds) return Upload::None;
-  const std::size_t size = is_line ? partial.size() : resp_parser_.awaited_bytes();
-  return service_.store.could_hold(Store::worst_case(0, size).growth) ? Upload::Storable : Upload::TooLarge;
+  if (!client_.authenticated || spec_of(command).effect != Effect::Adds) return std::nullopt;
+  return Store::worst_case(0, is_line ? partial.size() : resp_parser_.awaited_bytes());
+}
+
+bool Session::is_storable_write(std::string_view partial) const {
+  const std::optional<Demand> demand = demand_of_write(partial);
+  return demand && service_.store.could_hold(demand->growth);
+}
+
+std::string_view Session::why_no_memory(std::string_view partial) const {
+  const std::optional<Demand> demand = demand_of_write(partial);
+  if (!demand) return kBudgetSpent;
+  if (!service_.store.could_hold(demand->growth)) return kCanNeverFit;
+  return service_.store.is_too_full_for(*demand) ? kStoreFull : kBudgetSpent;
 }
 
 void Session::finish(std::string_view rest, Output& output) {

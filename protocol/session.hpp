@@ -6,8 +6,6 @@
 
 namespace miftah {
 
-enum class Upload { None, Storable, TooLarge };
-
 // One client's conversation: bytes in, replies out.
 class Session {
  public:
@@ -31,8 +29,10 @@ class Session {
   // Makes the error its last reply. The input so far tells the dialect, if that is still open.
   void dismiss(std::string_view error, std::string_view input, Output& output);
 
-  // Whether this unfinished request is a write, and whether it could fit and so is worth making room for.
-  Upload upload_in(std::string_view partial) const;
+  // Whether this unfinished request is a write that could fit, and so is worth making room for.
+  bool is_storable_write(std::string_view partial) const;
+  // The error for a client that is dropped with this request unfinished.
+  std::string_view why_no_memory(std::string_view partial) const;
 
   // The least that must still come of an unfinished request, of which this much is here.
   std::size_t missing_bytes(std::size_t here) const {
@@ -42,6 +42,11 @@ class Session {
   bool leaving() const { return client_.leaving; }
   const Client& client() const { return client_; }
   std::size_t held() const { return client_.transaction ? client_.transaction->held() : 0; }
+  bool has_queued_writes() const { return client_.transaction && client_.transaction->writes(); }
+  void note_activity() { client_.active_at = to_millis(service_.tick()); }
+  void shrink() {
+    if (client_.transaction) client_.transaction->shrink();
+  }
   void release() { client_.transaction.reset(); }
 
  private:
@@ -51,6 +56,7 @@ class Session {
   void execute(const Request& request, Key& key, Reply& reply);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
   void report_malformed(const Parsed& parsed, std::string_view input, Reply& reply);
+  std::optional<Demand> demand_of_write(std::string_view partial) const;
 
   Service& service_;
   Client client_;

@@ -30,6 +30,7 @@ class Transaction {
   static Queued take(std::string_view& queue, Words& words);
   // EXEC will now refuse, so nothing more need be kept.
   void doom();
+  void shrink() { queue_.shrink(); }
 
   bool doomed() const { return doomed_; }
   std::size_t size() const { return size_; }

@@ -18,6 +18,7 @@ constexpr std::size_t kMostGathered = 2 * kMiB;
 // A client that reads nothing meanwhile is dropped after a minute.
 constexpr auto kStallRetry = 100ms;
 constexpr unsigned kMaxStalls = 60s / kStallRetry;
+constexpr auto kSilence = 1000ms;
 // Closing a socket with unread input sends a reset, which can destroy the last replies.
 constexpr auto kLinger = 10s;
 // A surplus client has this long to show its dialect, and as long again to leave.
@@ -174,12 +175,13 @@ bool Connection::send(Output& output) {
   auto& parts = workspace_.parts;
   const std::size_t count = output.gather(parts);
   if (count == 0) {
-    workspace_.service.log_spent_budget("dropped a client whose unsent value changed", output.held());
+    workspace_.service.note_dropped_client("dropped a client whose unsent value changed", output.held());
   }
   const std::size_t sent = socket_.send({parts.data(), count}, kBytesPerCall);
   output.consume(sent);
   workspace_.service.statistics.output_bytes += sent;
   if (sent > 0) stalls_ = 0;
+  if (sent > 0 && !output.empty()) session_.note_activity();
   return count > 0 && !socket_.broken();
 }
 
@@ -236,15 +238,18 @@ void Connection::drop(std::string_view error) {
   close();
 }
 
-void Connection::shed() {
-  socket_.gather_input(0);
-  if (!input_.shrink() && !(unsent_ && unsent_->output.text().shrink())) std::ignore = out_of_memory();
+Connection::Turn Connection::out_of_memory() {
+  workspace_.service.note_dropped_client("dropped a client", held());
+  drop(session_.why_no_memory(unfinished_request()));
+  return Turn::Yielded;
 }
 
-Connection::Turn Connection::out_of_memory() {
-  workspace_.service.log_spent_budget("dropped a client", held());
-  drop(upload() == Upload::TooLarge ? kCanNeverFit : kBudgetSpent);
-  return Turn::Yielded;
+bool Connection::shrink() {
+  const std::size_t before = held();
+  if (input_.shrink()) socket_.gather_input(0);
+  if (unsent_) unsent_->output.text().shrink();
+  session_.shrink();
+  return held() < before;
 }
 
 void Connection::time_out() {
@@ -257,8 +262,17 @@ void Connection::time_out() {
   if (state_ == State::Closed) socket_.give_up();
 }
 
-Upload Connection::upload() const {
-  return state_ == State::Reading && !backlog_ ? session_.upload_in(input_.view()) : Upload::None;
+// Empty if there is none, or if it waits behind whole requests or for the client to read.
+std::string_view Connection::unfinished_request() const {
+  return backlog_ || !socket_.writable() ? std::string_view() : input_.view();
+}
+
+bool Connection::is_uploading() const {
+  return socket_.writable() && (backlog_ || is_sending_write() || session_.has_queued_writes());
+}
+
+bool Connection::is_silent() const {
+  return workspace_.service.store.now() - session_.client().active_at > kSilence.count();
 }
 
 Peer Connection::describe() const {

@@ -54,13 +54,17 @@ class Connection {
   void time_out();
   // Gives up its buffers and closes, with the error as a last reply where one can still be sent.
   void drop(std::string_view error = {});
-  // Gives back memory: unused room if there is much, or else all.
-  void shed();
+  // The same, with an error that says why its memory was taken.
+  Turn out_of_memory();
+
+  // Gives back its buffers' unused room, if there is much.
+  bool shrink();
 
   Instant deadline() const { return deadline_; }
   bool is_client() const { return state_ != State::Closed && !surplus_; }
   bool waits_for_journal() const;
-  bool is_sending_write() const { return upload() == Upload::Storable; }
+  bool is_uploading() const;
+  bool is_silent() const;
   std::size_t held() const {
     return input_.capacity() + session_.held() + (unsent_ ? unsent_->output.held() : 0);
   }
@@ -89,8 +93,8 @@ class Connection {
   bool send(Output& output);
   Turn after_replies();
   Turn absorb_input();
-  Turn out_of_memory();
-  Upload upload() const;
+  std::string_view unfinished_request() const;
+  bool is_sending_write() const { return session_.is_storable_write(unfinished_request()); }
   Gate gate(Ticket ticket) const;
   void close();
 

@@ -18,9 +18,8 @@ Connection& take_first(std::deque<Connection*>& list) {
 }  // namespace
 
 Connections::Connections(Service& service) : workspace_(service) {
-  service.store.memory().shed_holder_above = [this](std::size_t bytes, Victims victims) {
-    return shed_holder_above(bytes, victims);
-  };
+  service.store.memory().shrink_buffers = [this] { return shrink_buffers(); };
+  service.store.memory().list_holders = [this] { return list_holders(); };
   service.list_peers = [this] { return list_peers(); };
 }
 
@@ -123,20 +122,28 @@ void Connections::time_out_overdue(Instant now) {
   }
 }
 
-bool Connections::shed_holder_above(std::size_t bytes, Victims victims) {
-  // Nobody is dropped for a client that holds far more.
-  if (running_ != nullptr) bytes = std::max(bytes, running_->held() / (victims == Victims::Anyone ? 1 : 2));
-  Connection* largest = nullptr;
+bool Connections::shrink_buffers() {
+  bool shrank = false;
   for (const auto& connection : by_descriptor_) {
-    if (!connection || connection.get() == running_ || connection->held() <= bytes) continue;
-    if (victims == Victims::NotWriters && connection->is_sending_write()) continue;
-    largest = connection.get();
-    bytes = largest->held();
+    if (connection && connection.get() != running_) shrank |= connection->shrink();
   }
-  if (largest == nullptr) return false;
-  largest->shed();
-  make_ready(*largest);
-  return true;
+  return shrank;
+}
+
+std::vector<Holder> Connections::list_holders() {
+  std::vector<Holder> holders;
+  for (const auto& connection : by_descriptor_) {
+    if (!connection || connection->held() <= kTrivialHolding) continue;
+    holders.push_back({.bytes = connection->held(),
+                       .asking = connection.get() == running_,
+                       .uploading = connection->is_uploading(),
+                       .silent = connection->is_silent(),
+                       .drop = [this, &connection] {
+                         std::ignore = connection->out_of_memory();
+                         make_ready(*connection);
+                       }});
+  }
+  return holders;
 }
 
 std::vector<Peer> Connections::list_peers() {

@@ -32,7 +32,8 @@ class Connections {
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
   void remove(Connection& connection);
-  bool shed_holder_above(std::size_t bytes, Victims victims);
+  bool shrink_buffers();
+  std::vector<Holder> list_holders();
   std::vector<Peer> list_peers();
 
   Workspace workspace_;

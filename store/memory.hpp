@@ -5,21 +5,19 @@
 #include <functional>
 #include <limits>
 
+#include "store/holders.hpp"
 #include "store/key.hpp"
 
 namespace miftah {
 
 // What memory is wanted for, which decides who gives way when there is none. See Store::make_fit().
 enum class Need {
-  Optional,  // only idle buffers
-  Reply,     // clients that hold more than the one who asks
-  Write,     // the same, and cold keys before other writers; for a write that is still arriving
-  Records,   // the same, and cold keys again if nobody is left to drop
+  Optional,  // nobody: it takes only what is idle
+  Reply,     // for a reply, or a request that is no write
+  Write,     // for a write that is still arriving
+  Records,   // for a write that is being stored
   Always,    // nobody: it overdraws, so it is for small, bounded amounts
 };
-
-// Which clients may be dropped to free their buffers.
-enum class Victims { NotWriters, Anyone };
 
 // The ledger behind --maxmemory. Whatever can grow with the clients' input is booked here.
 //
@@ -31,13 +29,18 @@ struct Memory {
   std::size_t spare() const { return limit - std::min(limit, used()); }
   bool fits(std::size_t bytes) const { return used() + bytes <= limit; }
   bool fits_without_idle(std::size_t bytes) const { return fits(bytes) || (free_idle() && fits(bytes)); }
+  bool fits_when_squeezed(std::size_t bytes) const {
+    return fits_without_idle(bytes) || (shrink_buffers() && fits(bytes));
+  }
   std::size_t slack_limit() const { return std::min(limit / 64, 4 * kMiB); }
 
   // The reserve always has room for a copy of the largest record, be it one of `record` bytes yet to come.
-  std::size_t ceiling(std::size_t record = 0) const {
+  std::size_t reserve(std::size_t record = 0) const {
     const std::size_t copy = std::max(largest, record);
-    const std::size_t reserve = std::max(limit / 8, copy + copy / 8 + kMiB);
-    return limit - std::min(limit, fixed + reserve);
+    return std::max(limit / 8, copy + copy / 8 + kMiB);
+  }
+  std::size_t ceiling(std::size_t record = 0) const {
+    return limit - std::min(limit, fixed + reserve(record));
   }
 
   std::size_t limit = std::numeric_limits<std::size_t>::max() / 4;
@@ -48,9 +51,10 @@ struct Memory {
   std::size_t largest = 0;  // the largest record
   bool largest_may_be_gone = false;
 
-  // Set by those who own the buffers. Each says whether it freed anything.
+  // Set by those who own the buffers. The first two say whether they freed anything.
   std::function<bool()> free_idle = [] { return false; };
-  std::function<bool(std::size_t, Victims)> shed_holder_above = [](std::size_t, Victims) { return false; };
+  std::function<bool()> shrink_buffers = [] { return false; };
+  std::function<std::vector<Holder>()> list_holders = [] { return std::vector<Holder>(); };
 };
 
 // What the kernel says that this process has resident.

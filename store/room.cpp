@@ -9,8 +9,6 @@ namespace {
 constexpr std::size_t kIndexBytesPerKey = 9;
 // What one spared key keeps resident beyond its record: a segment of the index, and parts of pages.
 constexpr std::size_t kSmallestDatabase = 32 * kKiB;
-// A client that holds no more than this is never refused or dropped for it.
-constexpr std::size_t kTrivialHolding = kKiB;
 
 }  // namespace
 
@@ -48,6 +46,10 @@ bool Store::could_hold(std::size_t record_bytes) const {
   return record_bytes + kSmallestDatabase <= memory_.ceiling(record_bytes);
 }
 
+bool Store::is_too_full_for(const Demand& demand) const {
+  return !evicts() && memory_.stored + demand.growth > memory_.ceiling(demand.record);
+}
+
 bool Store::admit(const Demand& demand, const Key& key) {
   if (demand.growth > 0) {
     if (memory_.largest_may_be_gone) find_largest();
@@ -66,30 +68,48 @@ bool Store::admit(const Demand& demand, const Key& key) {
 bool Store::make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared) {
   if (memory_.fits(bytes) || need == Need::Always) return true;
   if (need == Need::Reply && held + bytes <= kTrivialHolding) return true;
-  if (memory_.fits_without_idle(bytes)) return true;
-  if (need == Need::Optional) return false;
+  if (need == Need::Optional) return memory_.fits_without_idle(bytes);
+  if (memory_.fits_when_squeezed(bytes) || (need == Need::Reply && reply_may_overdraw(bytes))) return true;
+  while (!memory_.fits_without_idle(bytes)) {
+    if (!free_some_flushed() && !take_from_others(bytes, held, need, spared)) return false;
+  }
+  return true;
+}
 
-  const std::size_t holding = need == Need::Records ? held : held + bytes;
-  const auto until_it_fits = [&](auto free_some) {
-    while (!memory_.fits_without_idle(bytes)) {
-      if (!free_some()) return false;
-    }
-    return true;
-  };
-  const auto shed = [&](std::size_t above, Victims victims) {
-    return memory_.shed_holder_above(std::max(above, kTrivialHolding), victims);
-  };
-  const auto evict = [&] { return evicts() && accepts_writes() && evict_one(spared); };
-  // Keys are evicted for writes alone, and not while buffers have over half of the memory. Within that share
-  // a client that is sending a write goes last, since it will soon give its memory back.
-  const auto evict_or_shed = [&] {
-    const bool within_share = memory_.buffers + (need == Need::Records ? 0 : bytes) <= memory_.limit / 2;
-    return (need != Need::Reply && within_share && evict()) || shed(holding, Victims::Anyone);
-  };
-  return until_it_fits([&] { return free_some_flushed(); }) || until_it_fits([&] {
-           return shed(need == Need::Write ? holding / 2 : holding, Victims::NotWriters);
-         }) ||
-         until_it_fits(evict_or_shed) || (need == Need::Records && until_it_fits(evict));
+// A reply is made from views into the store, so nothing may be evicted for it now. If uploads have taken its
+// share, it overdraws a little, and Budget::enforce() evicts for them after the turn.
+bool Store::reply_may_overdraw(std::size_t bytes) const {
+  if (!evicts() || memory_.used() + bytes > memory_.limit + memory_.limit / 64) return false;
+  const std::size_t uploads = Holders(memory_).upload_bytes(false);
+  return uploads > 0 && memory_.buffers + bytes <= uploads + memory_.reserve();
+}
+
+// Uploads may take the place of keys, until buffers have half of the memory. All other buffers have a right
+// to the reserve, and no more. Whoever is over their share gives way.
+bool Store::take_from_others(std::size_t bytes, std::size_t held, Need need, const Key* spared) {
+  const Holders holders(memory_);
+  const bool writes = need != Need::Reply;
+  const std::size_t added = need == Need::Records ? 0 : bytes;
+  const std::size_t buffers = memory_.buffers + added;
+  const std::size_t own = std::max(held + added, holders.askers_bytes());
+  const std::size_t uploads = holders.upload_bytes(writes) + (writes ? added : 0);
+  const std::size_t half = memory_.limit / 2;
+
+  const bool reserve_overdrawn = buffers > uploads + memory_.reserve();
+  if (reserve_overdrawn && holders.drop_one(Victims::NotUploading, writes ? own / 2 : own)) return true;
+  if (writes && buffers <= half && evict_until_fits(bytes, spared)) return true;
+
+  // Nobody is dropped for a client that holds more, unless keys would have to go instead.
+  const bool crowded_out = need == Need::Records && buffers > own + half;
+  if (holders.drop_one(Victims::Anyone, crowded_out ? 0 : own)) return true;
+  return need == Need::Records && evict_until_fits(bytes, spared);
+}
+
+bool Store::evict_until_fits(std::size_t bytes, const Key* spared) {
+  while (!memory_.fits(bytes)) {
+    if (!evicts() || !accepts_writes() || !evict_one(spared)) return false;
+  }
+  return true;
 }
 
 // One hand goes round all the databases in turn.

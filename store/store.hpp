@@ -106,6 +106,7 @@ class Store {
   // Makes `bytes` fit under the limit for a client that already holds `held`.
   [[nodiscard]] bool make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared = nullptr);
   bool could_hold(std::size_t record_bytes) const;
+  bool is_too_full_for(const Demand& demand) const;
 
   // Bounded steps of background work (upkeep.cpp)
 
@@ -151,6 +152,9 @@ class Store {
   void announce(const Key& key, const Change& change);
 
   void find_largest();
+  bool reply_may_overdraw(std::size_t bytes) const;
+  bool take_from_others(std::size_t bytes, std::size_t held, Need need, const Key* spared);
+  bool evict_until_fits(std::size_t bytes, const Key* spared);
   bool evict_one(const Key* spared);
 
   Memory& memory_;

@@ -96,6 +96,7 @@ void add_statistics(Report& report, const Service& service) {
   report.add("total_net_output_bytes", statistics.output_bytes);
   report.add("expired_keys", service.store.counters().expired);
   report.add("evicted_keys", service.store.counters().evicted);
+  report.add("evicted_clients", statistics.evicted_clients);
   report.add("keyspace_hits", statistics.hits);
   report.add("keyspace_misses", statistics.misses);
   report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);

@@ -17,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::chrono::seconds kTimeLimit{1};
 constexpr std::size_t kByteLimit = 128 * kMiB;
+// Nothing can be evicted from inside the allocator, so room that uploads may have taken is made beforehand.
+constexpr std::size_t kWorkingRoom = 256 * kKiB;
 // LuaJIT does not bound recursion through library calls such as gsub, each of which takes C stack.
 constexpr auto kStackLimit = static_cast<std::ptrdiff_t>(kMiB);
 // Every call is checked too, because a library function runs no instructions however long it takes.
@@ -119,6 +121,7 @@ bool Interpreter::protect(Reply& reply, Work work) {
   const Output::Mark start = reply.output().mark();
   bytes_before_ = bytes_;
   collected_at_ = 0;
+  std::ignore = service_.store.make_fit(kWorkingRoom, 0, Need::Write);
   const Memory& memory = service_.store.memory();
   byte_limit_ = bytes_ + (memory.fits_without_idle(kByteLimit) ? kByteLimit : memory.spare());
   time_limit_ = Clock::now() + kTimeLimit;

@@ -174,7 +174,7 @@ TEST_CASE("an unread reply of a large value stays within the limit, and does not
   size_t dropped = 0;
   for (size_t i = 0; i < readers.size(); ++i) {
     try {
-      for (int copy = 0; copy < 8; ++copy) {
+      for (int copy = 0; copy < 20; ++copy) {
         const std::string value = readers[i].read_reply().text;
         REQUIRE((value == version(i)));
       }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "test/support/checks.hpp"
 #include "test/support/server.hpp"
 
@@ -24,6 +26,20 @@ struct Limited : Connected {
 
   void fill(size_t value_size) {
     while (write(std::max(value_size, 256 * kKiB), value_size) > 0) REQUIRE(next_key < 5'000'000);
+  }
+
+  // Has new clients send the start of a request, and returns them once the server has taken or refused it.
+  std::list<Client> stall(size_t count, const std::string& start) {
+    std::list<Client> holders;
+    while (holders.size() < count) {
+      const size_t before = client.info_number("total_net_input_bytes");
+      size_t expected = before + (holders.emplace_back(server.port()).try_send(start) ? start.size() : 0);
+      REQUIRE(eventually([&] {
+        expected += encode({"INFO"}).size();
+        return client.info_number("total_net_input_bytes") >= expected;
+      }));
+    }
+    return holders;
   }
 
   size_t next_key = 0;

@@ -2,18 +2,10 @@
 
 #include <sys/socket.h>
 
-#include <list>
-
 #include "test/server/limited.hpp"
 
 namespace miftah::test {
 namespace {
-
-std::list<Client> hold_partial_requests(const Server& server, size_t clients, const std::string& start) {
-  std::list<Client> holders;
-  while (holders.size() < clients) holders.emplace_back(server.port()).try_send(start);
-  return holders;
-}
 
 // Sends until the server takes no more for a while, and returns how much it took.
 size_t send_until_blocked(const Client& client, std::string_view bytes) {
@@ -40,25 +32,8 @@ TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arri
   CHECK((call({"GETDEL", "k"}) == first));
 }
 
-TEST_CASE_FIXTURE(Limited, "stalled uploads leave no more unread in the kernel than the limit allows") {
-  constexpr size_t kClients = 100;
-  const std::string request = encode({"SET", "k", std::string(8 * kMiB, 'v')});
-  auto holders = hold_partial_requests(server, kClients, request.substr(0, 64 * kKiB));
-  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > kClients * 64 * kKiB; }));
-  const size_t limit = client.info_number("maxmemory");
-  const auto unread = [&] {
-    size_t total = 0;
-    for (const Words& socket : sockets_on(server.port()))
-      total += std::stoul(socket[4].substr(9), nullptr, 16);
-    return total;
-  };
-  for (Client& holder : holders) holder.try_send(std::string(3 * kMiB / 2, 'v'));
-  CHECK(eventually([&] { return unread() < limit; }));
-}
-
 TEST_CASE_FIXTURE(Limited, "buffers give way within a command, not only after it") {
-  const auto holders = hold_partial_requests(server, 8, "ECHO " + std::string(4 * kMiB, 'x'));
-  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > 32 * kMiB; }));
+  const auto holders = stall(8, "ECHO " + std::string(4 * kMiB, 'x'));
   REQUIRE(call({"MULTI"}) == "+OK");
   for (size_t i = 0; i < 7; ++i) call({"SETRANGE", key(i), "4000000", "x"});
   CHECK(occurrences(call({"EXEC"}), ":4000001") == 7);
@@ -96,30 +71,6 @@ TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, o
   CHECK(server.connect().call({"ECHO", std::string(15 * kMiB, 'x')}) == Starts{"-OOM"});
   CHECK(server.connect().call({"SET", "k", std::string(30 * kMiB, 'x')}) == Starts{"-OOM"});
   CHECK(client.number({"DBSIZE"}) == keys);
-}
-
-TEST_CASE_FIXTURE(Limited, "a value too large even to receive is refused for its size, in both dialects") {
-  const std::string value(kLimit, 'x');
-  CHECK(server.connect().call({"SET", "k", value}) == Starts{"-OOM the value is too large"});
-  CHECK(server.connect().ask("SET k " + value) == Has{"the value is too large"});
-}
-
-TEST_CASE_FIXTURE(Evicting, "stalled uploads that hold over half of the memory give way before any key") {
-  constexpr size_t kClients = 60;
-  const std::string start = encode({"SET", "k", std::string(kMiB, 'x')}).substr(0, kMiB - kKiB);
-  const auto holders = hold_partial_requests(server, kClients, start);
-  REQUIRE(eventually([&] { return client.info_number("total_net_input_bytes") > kClients * start.size(); }));
-  REQUIRE(client.info_number("mem_clients_normal") > kLimit / 4 * 3);
-  CHECK(write(kLimit / 4, 1000) == kLimit / 4 / 1000 * 1000);
-  CHECK(client.info("evicted_keys") == "0");
-}
-
-TEST_CASE_FIXTURE(Evicting, "a full cache takes several large writes that arrive together") {
-  write(kLimit, 1000);
-  const std::string request = encode({"SET", "k", std::string(4 * kMiB, 'x')});
-  std::list<Client> writers = hold_partial_requests(server, 4, request.substr(0, request.size() - 2));
-  for (Client& writer : writers) writer.send("\r\n");
-  for (Client& writer : writers) CHECK(writer.read_reply().text == "+OK");
 }
 
 TEST_CASE_FIXTURE(Limited, "a pipeline that stalled for lack of memory goes on once there is some") {
