@@ -135,6 +135,9 @@ def rows(keys: int) -> list[Row]:
     usual = Setup(keys)
     mixed = replace(usual, size=16, max_size=256)
     full = Setup(keys * 11 // 10, evict_mib=max(16, keys * 64 // MIB))
+    pages = Setup(keys // 1500 + 1, 32_000, max_size=500_000)
+    full_of_pages = replace(pages, evict_mib=max(64, pages.keys // 4), peers=("valkey", "redis"))
+    few = {"connections": 8, "depth": 2}
     crowd = min(10_000, MOST_CLIENTS - 10)
 
     def deep(name: str, words: str, setup: Setup, spoils: bool = False, **flags: object) -> Row:
@@ -164,6 +167,10 @@ def rows(keys: int) -> list[Row]:
              work="set", keys=FRESH_KEYS),
         *reads_and_writes("4k", "4 KiB values, 16 in flight", Setup(keys // 60, 4096), {"depth": 16}),
         *reads_and_writes("100k", "100 KiB values, 1 in flight", Setup(keys // 1500 + 1, 102_400), {}),
+        timed("resize-large", "SET to a new size of 32 to 500 kB, 2 in flight on 8 connections", 1, pages,
+              {"work": "resize", **few}, spoils=True),
+        timed("evicting-large", f"The same sizes for new keys, evicting at {full_of_pages.evict_mib} MiB", 1,
+              full_of_pages, {"work": "set", "keys": FRESH_KEYS, **few}),
         *reads_and_writes("10m", "10 MiB values, 1 in flight on 4 connections",
                           Setup(keys // 150_000 + 1, 10 * MIB), {"connections": 4}),
         *reads_and_writes("few-keys", "1,000 keys, 64 in flight", Setup(1000), {"depth": 64}),
