@@ -55,6 +55,24 @@ class Promotion : public Task {
   Service& service_;
 };
 
+// Returns each chunk's emptied pages a second after it began to keep them.
+class Trimming : public Task {
+ public:
+  explicit Trimming(Slack& slack) : slack_(slack) {}
+
+  Instant next_turn(Instant /*now*/) const override {
+    return slack_.keepers.empty() ? kWhenWoken : slack_.keepers.front().since + 1s;
+  }
+
+  Poll<Done> poll(Instant /*now*/) override {
+    slack_.return_oldest();
+    return Poll<Done>::pending();
+  }
+
+ private:
+  Slack& slack_;
+};
+
 // Takes a step whenever there is one to take.
 template <typename HasWork, typename Step>
 class Eager : public Task {
@@ -110,10 +128,11 @@ void spawn_store_tasks(Executor& executor, Service& service) {
   Budget& budget = service.budget;
   executor.spawn(std::make_unique<Expiry>(service));
   executor.spawn(std::make_unique<Promotion>(service));
+  executor.spawn(std::make_unique<Trimming>(store.memory().slack));
   spawn<Eager>(
       executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
   spawn<Delayed>(
-      executor, [&] { return store.untrimmed(); }, [&] { store.trim(); });
+      executor, [&] { return store.memory().largest_may_be_gone; }, [&] { store.find_largest(); });
   spawn<Delayed>(
       executor, [&] { return budget.untidy(); }, [&] { budget.tidy(); });
 }

@@ -21,6 +21,10 @@ std::size_t round_up(std::size_t size, std::size_t power_of_two) {
 
 }  // namespace
 
+void Slack::return_oldest() {
+  keepers.front().chunk->trim();
+}
+
 Chunk::Chunk(Memory& memory, std::uint32_t slot_size, std::uint32_t capacity)
     : memory_(memory),
       slot_size_(slot_size),
@@ -35,7 +39,7 @@ Chunk::Chunk(Memory& memory, std::uint32_t slot_size, std::uint32_t capacity)
 
 Chunk::~Chunk() {
   resize(0);
-  memory_.slack -= resident_;
+  forget_slack();
   ASAN_UNPOISON_MEMORY_REGION(base_, resident_);
   ::munmap(mapping_, mapped_bytes());
 }
@@ -52,25 +56,35 @@ void Chunk::resize(std::uint32_t count) {
     const std::size_t resident = std::max(resident_, used);
     ASAN_POISON_MEMORY_REGION(base_ + resident_, resident - resident_);
     memory_.stored += used - used_;
-    memory_.slack += (resident - used) - (resident_ - used_);
+    memory_.slack.bytes += (resident - used) - slack();
     used_ = used;
     resident_ = resident;
+    if (slack() > 0 && !keeper_) {
+      auto& keepers = memory_.slack.keepers;
+      keeper_ = keepers.insert(keepers.end(), {this, std::chrono::steady_clock::now()});
+    }
   }
   if (after > before) ASAN_UNPOISON_MEMORY_REGION(base_ + before, after - before);
   if (after < before) ASAN_POISON_MEMORY_REGION(base_ + after, before - after);
 }
 
+void Chunk::forget_slack() {
+  memory_.slack.bytes -= slack();
+  if (keeper_) memory_.slack.keepers.erase(*keeper_);
+  keeper_.reset();
+}
+
 void Chunk::trim() {
-  if (used_ == resident_) return;
+  forget_slack();
+  if (slack() == 0) return;
   if (used_ < huge_) {
     // Or the kernel would make the page huge again, and so fill what is returned here.
     const std::size_t still_huge = used_ & ~(kHugePage - 1);
     ::madvise(base_ + still_huge, huge_ - still_huge, MADV_NOHUGEPAGE);
     huge_ = still_huge;
   }
-  ::madvise(base_ + used_, resident_ - used_, MADV_DONTNEED);
-  ASAN_UNPOISON_MEMORY_REGION(base_ + used_, resident_ - used_);
-  memory_.slack -= resident_ - used_;
+  ::madvise(base_ + used_, slack(), MADV_DONTNEED);
+  ASAN_UNPOISON_MEMORY_REGION(base_ + used_, slack());
   resident_ = used_;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "store/memory.hpp"
 
@@ -21,6 +22,7 @@ class Chunk {
   std::uint32_t count() const { return count_; }
   bool full() const { return count_ == capacity_; }
   std::size_t resident() const { return resident_; }
+  std::size_t slack() const { return resident_ - used_; }
 
   void resize(std::uint32_t count);
   // Returns the slack to the kernel.
@@ -33,6 +35,7 @@ class Chunk {
 
  private:
   std::size_t mapped_bytes() const;
+  void forget_slack();
 
   Memory& memory_;
   std::uint32_t slot_size_;
@@ -43,6 +46,7 @@ class Chunk {
   std::size_t huge_ = 0;
   std::size_t used_ = 0;
   std::size_t resident_ = 0;
+  std::optional<std::list<Slack::Keeper>::iterator> keeper_;
 };
 
 }  // namespace miftah

@@ -6,6 +6,8 @@ namespace miftah {
 namespace {
 
 constexpr std::size_t kChunkBytes = 64 * kMiB;
+// Beyond its last freed slot. Returning this much is one short step.
+constexpr std::size_t kMostChunkSlack = 4 * kMiB;
 
 }  // namespace
 
@@ -38,7 +40,7 @@ void Heap::release(Ref ref) {
   drop_empty_chunk(size_class);
   Chunk& tail = chunk(size_class.back());
   tail.resize(tail.count() - 1);
-  if (memory_.slack > memory_.slack_limit()) tail.trim();
+  if (tail.slack() > size + kMostChunkSlack || memory_.slack.bytes > memory_.most_slack()) tail.trim();
 }
 
 void Heap::add_chunk(SizeClass& size_class, std::size_t slot_size) {
@@ -83,13 +85,6 @@ void Heap::promote_one() {
   });
   promotable_ = found != extents_.end();
   if (promotable_) found->chunk->promote();
-}
-
-void Heap::trim() {
-  for (SizeClass& size_class : classes_) {
-    drop_empty_chunk(size_class);
-    if (!size_class.empty()) chunk(size_class.back()).trim();
-  }
 }
 
 bool Heap::dismantle(std::size_t bytes) {

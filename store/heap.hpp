@@ -45,7 +45,6 @@ class Heap {
 
   bool promotable() const { return promotable_; }
   void promote_one();
-  void trim();
   // Frees about `bytes` of a heap that is no longer used. True once nothing is left.
   bool dismantle(std::size_t bytes);
 
@@ -59,7 +58,7 @@ class Heap {
     std::size_t slot_size = 0;
     std::unique_ptr<Chunk> chunk;
   };
-  // Ids of chunks, all full but the last. That one may be empty, and waits for reuse or trim().
+  // Ids of chunks, all full but the last. That one may be empty, and waits for reuse.
   using SizeClass = std::vector<std::uint32_t>;
 
   static unsigned step(std::size_t size) {

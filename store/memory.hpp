@@ -7,6 +7,7 @@
 
 #include "store/holders.hpp"
 #include "store/key.hpp"
+#include "store/slack.hpp"
 
 namespace miftah {
 
@@ -27,12 +28,16 @@ enum class Need {
 struct Memory {
   std::size_t used() const { return fixed + stored + buffers; }
   std::size_t spare() const { return limit - std::min(limit, used()); }
-  bool fits(std::size_t bytes) const { return used() + bytes <= limit; }
-  bool fits_without_idle(std::size_t bytes) const { return fits(bytes) || (free_idle() && fits(bytes)); }
-  bool fits_when_squeezed(std::size_t bytes) const {
-    return fits_without_idle(bytes) || (shrink_buffers() && fits(bytes));
+  bool fits(std::size_t bytes) const {
+    return used() + bytes + std::max(slack.bytes, unbooked_slack()) <= limit + unbooked_slack();
   }
-  std::size_t slack_limit() const { return std::min(limit / 64, 4 * kMiB); }
+  // These two first free what nobody is using: slack and idle buffers, and then the unused room in buffers.
+  bool fits_without_idle(std::size_t bytes);
+  bool fits_when_squeezed(std::size_t bytes);
+
+  // This much slack lies outside the limit, so that even a full store reuses what it evicts.
+  std::size_t unbooked_slack() const { return std::min(limit / 64, 4 * kMiB); }
+  std::size_t most_slack() const { return unbooked_slack() + stored / 4; }
 
   // The reserve always has room for a copy of the largest record, be it one of `record` bytes yet to come.
   std::size_t reserve(std::size_t record = 0) const {
@@ -46,10 +51,10 @@ struct Memory {
   std::size_t limit = std::numeric_limits<std::size_t>::max() / 4;
   std::size_t fixed = 0;    // the program itself
   std::size_t stored = 0;   // pages that hold records or the index
-  std::size_t slack = 0;    // emptied pages, kept briefly for reuse; outside the limit, but bounded
   std::size_t buffers = 0;  // connections, requests, replies, transactions and scripts
   std::size_t largest = 0;  // the largest record
   bool largest_may_be_gone = false;
+  Slack slack;
 
   // Set by those who own the buffers. The first two say whether they freed anything.
   std::function<bool()> free_idle = [] { return false; };

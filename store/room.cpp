@@ -106,7 +106,7 @@ bool Store::take_from_others(std::size_t bytes, std::size_t held, Need need, con
 }
 
 bool Store::evict_until_fits(std::size_t bytes, const Key* spared) {
-  while (!memory_.fits(bytes)) {
+  while (!memory_.fits_without_idle(bytes)) {
     if (!evicts() || !accepts_writes() || !evict_one(spared)) return false;
   }
   return true;

@@ -107,6 +107,8 @@ class Store {
   [[nodiscard]] bool make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared = nullptr);
   bool could_hold(std::size_t record_bytes) const;
   bool is_too_full_for(const Demand& demand) const;
+  // Brings the reserve up to date, once the largest record may be gone.
+  void find_largest();
 
   // Bounded steps of background work (upkeep.cpp)
 
@@ -123,9 +125,6 @@ class Store {
   // Makes one more page huge. In a virtual machine this can take milliseconds.
   bool promotable() const;
   void promote();
-  // Returns emptied pages to the kernel.
-  bool untrimmed() const { return memory_.slack > 0 || memory_.largest_may_be_gone; }
-  void trim();
 
   // Facts
 
@@ -151,7 +150,6 @@ class Store {
   [[gnu::noinline]] void remove(const Key& key, Slot slot);
   void announce(const Key& key, const Change& change);
 
-  void find_largest();
   bool reply_may_overdraw(std::size_t bytes) const;
   bool take_from_others(std::size_t bytes, std::size_t held, Need need, const Key* spared);
   bool evict_until_fits(std::size_t bytes, const Key* spared);

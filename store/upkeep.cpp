@@ -76,18 +76,8 @@ bool Store::free_some_flushed() {
   Database& last = *flushed_.back();
   if (last.heap().dismantle(kFreedBytesPerStep) && last.index().heap().dismantle(kFreedBytesPerStep)) {
     flushed_.pop_back();
-    if (flushed_.empty()) trim();
   }
   return true;
-}
-
-void Store::trim() {
-  for (const auto& database : databases_) {
-    if (!database) continue;
-    database->heap().trim();
-    database->index().heap().trim();
-  }
-  find_largest();
 }
 
 }  // namespace miftah

@@ -123,7 +123,8 @@ bool Interpreter::protect(Reply& reply, Work work) {
   collected_at_ = 0;
   std::ignore = service_.store.make_fit(kWorkingRoom, 0, Need::Write);
   const Memory& memory = service_.store.memory();
-  byte_limit_ = bytes_ + (memory.fits_without_idle(kByteLimit) ? kByteLimit : memory.spare());
+  if (memory.spare() < kByteLimit) memory.free_idle();
+  byte_limit_ = bytes_ + std::min(kByteLimit, memory.spare());
   time_limit_ = Clock::now() + kTimeLimit;
   stack_start_ = stack_top();
   const auto trampoline = [](lua_State* lua) {

@@ -26,12 +26,13 @@ std::size_t replay_ceiling(const Memory& memory) {
 }
 
 void load_store(const Directory& directory, Survey::Run run, Store& store, const Recovery& recovery) {
-  const Memory& memory = store.memory();
+  Memory& memory = store.memory();
   replay(directory, run, store, recovery.progress, [&](const Change& change, const Key& key) {
     apply(change, key, store);
+    if (!memory.fits(0)) memory.fits_without_idle(0);
     if (memory.stored <= replay_ceiling(memory)) return;
     while (store.free_some_flushed()) continue;
-    if (memory.largest_may_be_gone) store.trim();
+    if (memory.largest_may_be_gone) store.find_largest();
     if (store.evicts() && memory.stored > replay_ceiling(memory)) {
       std::ignore = store.admit({.growth = 1}, Key());
     }
@@ -39,7 +40,7 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
       refuse_for_memory(memory, "more than");
     }
   });
-  store.trim();
+  store.find_largest();
 }
 
 // Keys that are past their deadline need no room.
@@ -47,7 +48,7 @@ void check_fit(Store& store) {
   const Memory& memory = store.memory();
   if (memory.stored <= replay_ceiling(memory)) return;
   while (store.earliest_deadline() < store.now()) store.sweep();
-  store.trim();
+  store.find_largest();
   if (memory.stored > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 

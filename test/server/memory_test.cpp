@@ -60,6 +60,15 @@ TEST_CASE_FIXTURE(Evicting, "with --evict no write is refused, whatever the size
   CHECK(client.info_number("evicted_keys") + client.number({"DBSIZE"}) == next_key);
 }
 
+TEST_CASE_FIXTURE(Evicting, "the limit holds while large values of many sizes replace each other") {
+  std::minstd_rand random(1);
+  const auto set = [&](size_t) {
+    return Words{"SET", key(random() % 400), std::string(1 + random() % (400 * kKiB), 'v')};
+  };
+  CHECK(client.count_replies(1500, "+OK", set) == 1500);
+  CHECK(call({"SET", "large", std::string(kLimit / 4, 'L')}) == "+OK");
+}
+
 TEST_CASE_FIXTURE(Evicting, "a full cache takes a value of a quarter of its limit, and sends it back") {
   write(kLimit, 1000);
   const std::string value(kLimit / 4, 'L');

@@ -157,8 +157,31 @@ TEST_CASE("a size class stays whole across its chunks") {
     heap.release(refs[0]);
     if (load<std::size_t>(heap.at(refs[0])) != last) FAIL("the last slot did not fill the gap");
   }
-  heap.trim();
-  CHECK_LE(memory.stored + memory.slack, 64 * kKiB);
+  while (!memory.slack.keepers.empty()) memory.slack.return_oldest();
+  CHECK_LE(memory.stored + memory.slack.bytes, 64 * kKiB);
+}
+
+TEST_CASE("emptied pages are kept for reuse, up to a quarter of the data and until the room is needed") {
+  Memory memory{.limit = 64 * kMiB};
+  Heap heap(memory);
+  const auto size = [](std::size_t i) { return (256 + 16 * (i % 16)) * kKiB; };
+  std::vector<Ref> refs(96);
+  for (std::size_t i = 0; i < refs.size(); ++i) refs[i] = heap.allocate(size(i));
+  const std::size_t full = memory.stored;
+  const auto release = [&](std::size_t count) {
+    for (; count > 0; --count, refs.pop_back()) heap.release(refs.back());
+  };
+
+  release(16);
+  CHECK_EQ(memory.slack.bytes, full - memory.stored);
+  while (refs.size() < 96) refs.push_back(heap.allocate(size(refs.size())));
+  CHECK_EQ(memory.slack.bytes, 0);
+
+  release(48);
+  CHECK_LE(memory.slack.bytes, memory.unbooked_slack() + full / 4);
+  REQUIRE_FALSE(memory.fits(memory.spare()));
+  CHECK(memory.fits_without_idle(memory.spare()));
+  CHECK_LE(memory.slack.bytes, memory.unbooked_slack());
 }
 
 TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes back") {
@@ -176,7 +199,7 @@ TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes bac
   CHECK_LE(fixture.memory.stored, full / 7);
   fixture.store.flush(0);
   while (fixture.store.free_some_flushed()) continue;
-  CHECK_EQ(fixture.memory.stored + fixture.memory.slack, 0);
+  CHECK_EQ(fixture.memory.stored + fixture.memory.slack.bytes, 0);
 }
 
 TEST_CASE("a walk meets every stable key once while the index grows and shrinks") {
