@@ -54,7 +54,8 @@ void Budget::reallocate(Block& block, std::size_t size) {
 }
 
 void Budget::release(Block& block) {
-  if (block.size >= kLargeBlock && spares_.size() < kMaxSpares) {
+  // A write that was handed a block larger than the reserve could find no room left for its record.
+  if (block.size >= kLargeBlock && block.size <= memory_.reserve() && spares_.size() < kMaxSpares) {
     spares_.push_back(std::exchange(block, {}));
   } else {
     free_block(std::exchange(block, {}));

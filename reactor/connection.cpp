@@ -267,12 +267,16 @@ std::string_view Connection::unfinished_request() const {
   return backlog_ || !socket_.writable() ? std::string_view() : input_.view();
 }
 
+// Behind a backlog the rest is unknown, so the requests on either side of the pause stand for it.
 bool Connection::is_uploading() const {
-  return socket_.writable() && (backlog_ || is_sending_write() || session_.has_queued_writes());
+  const bool just_wrote = backlog_ && spec_of(session_.client().last_command).effect == Effect::Adds;
+  return socket_.writable() &&
+         (just_wrote || session_.is_storable_write(input_.view()) || session_.has_queued_writes());
 }
 
 bool Connection::is_silent() const {
-  return workspace_.service.store.now() - session_.client().active_at > kSilence.count();
+  return workspace_.service.store.now() - session_.client().active_at > kSilence.count() &&
+         !socket_.moved_data_within(kSilence);
 }
 
 Peer Connection::describe() const {

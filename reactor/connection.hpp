@@ -54,7 +54,7 @@ class Connection {
   void time_out();
   // Gives up its buffers and closes, with the error as a last reply where one can still be sent.
   void drop(std::string_view error = {});
-  // The same, with an error that says why its memory was taken.
+  // Drops it for lack of memory, and tells it the cause.
   Turn out_of_memory();
 
   // Gives back its buffers' unused room, if there is much.

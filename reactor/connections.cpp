@@ -137,11 +137,12 @@ std::vector<Holder> Connections::list_holders() {
     holders.push_back({.bytes = connection->held(),
                        .asking = connection.get() == running_,
                        .uploading = connection->is_uploading(),
-                       .silent = connection->is_silent(),
-                       .drop = [this, &connection] {
-                         std::ignore = connection->out_of_memory();
-                         make_ready(*connection);
-                       }});
+                       .is_silent = [&connection] { return connection->is_silent(); },
+                       .drop =
+                           [this, &connection] {
+                             std::ignore = connection->out_of_memory();
+                             make_ready(*connection);
+                           }});
   }
   return holders;
 }

@@ -1,5 +1,7 @@
 #include "reactor/socket.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -57,6 +59,13 @@ void Socket::gather_input(std::uint8_t mebibytes) {
 
 void Socket::shut_down_writing() const {
   ::shutdown(descriptor(), SHUT_WR);
+}
+
+bool Socket::moved_data_within(std::chrono::milliseconds time) const {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  return ::getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+         std::min(info.tcpi_last_data_sent, info.tcpi_last_data_recv) < time.count();
 }
 
 void Socket::note_failure(bool& ready) {

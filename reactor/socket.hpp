@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <span>
 #include <string_view>
 
@@ -29,6 +30,8 @@ class Socket {
   bool writable() const { return writable_; }
   bool ended() const { return ended_; }  // no more input will come
   bool broken() const { return broken_; }
+  // The kernel's buffers can hide a slow TCP peer's progress for seconds. Always false for a Unix socket.
+  bool moved_data_within(std::chrono::milliseconds time) const;
 
  private:
   void note_failure(bool& ready);

@@ -21,6 +21,15 @@ Group group_of(const std::vector<Holder>& holders, Predicate belongs) {
   return group;
 }
 
+bool is_among(Victims victims, const Holder& holder) {
+  return !holder.asking && (victims == Victims::Anyone || !holder.uploading);
+}
+
+bool drop(const Holder* holder) {
+  if (holder != nullptr) holder->drop();
+  return holder != nullptr;
+}
+
 }  // namespace
 
 Holders::Holders(const Memory& memory) : all_(memory.list_holders()), most_silent_bytes_(memory.limit / 16) {}
@@ -34,15 +43,16 @@ std::size_t Holders::upload_bytes(bool asker_writes) const {
       .bytes;
 }
 
-bool Holders::drop_one(Victims victims, std::size_t above) const {
-  const auto may_go = [&](const Holder& one) {
-    return !one.asking && (victims == Victims::Anyone || !one.uploading);
-  };
-  const Group silent = group_of(all_, [&](const Holder& one) { return may_go(one) && one.silent; });
-  const Group larger = group_of(all_, [&](const Holder& one) { return may_go(one) && one.bytes > above; });
-  const Holder* victim = silent.bytes > most_silent_bytes_ ? silent.largest : larger.largest;
-  if (victim != nullptr) victim->drop();
-  return victim != nullptr;
+bool Holders::drop_largest(Victims victims, std::size_t above) const {
+  const Group larger =
+      group_of(all_, [&](const Holder& one) { return is_among(victims, one) && one.bytes > above; });
+  return drop(larger.largest);
+}
+
+bool Holders::drop_silent(Victims victims) const {
+  const Group silent =
+      group_of(all_, [&](const Holder& one) { return is_among(victims, one) && one.is_silent(); });
+  return silent.bytes > most_silent_bytes_ && drop(silent.largest);
 }
 
 }  // namespace miftah

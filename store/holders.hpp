@@ -14,7 +14,7 @@ struct Holder {
   std::size_t bytes;
   bool asking;     // it is being served, so it can be refused but not dropped
   bool uploading;  // what it holds is on its way into the store, or about to be run
-  bool silent;     // it has stopped sending and reading
+  std::function<bool()> is_silent;
   std::function<void()> drop;
 };
 
@@ -29,8 +29,10 @@ class Holders {
 
   std::size_t askers_bytes() const;
   std::size_t upload_bytes(bool asker_writes) const;
-  // Drops a silent client if those hold much, or else the one that holds most if that is over `above`.
-  bool drop_one(Victims victims, std::size_t above) const;
+  // Each drops the one that holds most, and says whether there was one. Silent clients are left alone until
+  // together they hold a sixteenth of the limit.
+  bool drop_largest(Victims victims, std::size_t above) const;
+  bool drop_silent(Victims victims) const;
 
  private:
   std::vector<Holder> all_;

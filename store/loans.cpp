@@ -38,7 +38,7 @@ void Loans::copy_out(const char* bytes) {
   Shared& shared = *entry.mapped();
   shared.in_store = false;
   shared.bytes = nullptr;
-  if (!memory_.fits_when_squeezed(shared.size)) return;
+  if (!memory_.squeeze_for(shared.size)) return;
   shared.copy.assign(bytes, shared.size);
   shared.bytes = shared.copy.data();
   memory_.buffers += shared.size;

@@ -22,14 +22,14 @@ std::size_t lowest_limit(const fs::path& mount, fs::path group, const char* file
 
 }  // namespace
 
-bool Memory::fits_without_idle(std::size_t bytes) {
+bool Memory::free_idle_for(std::size_t bytes) {
   if (used() + bytes > limit) free_idle();
   while (!fits(bytes) && slack.bytes > unbooked_slack()) slack.return_oldest();
   return fits(bytes);
 }
 
-bool Memory::fits_when_squeezed(std::size_t bytes) {
-  return fits_without_idle(bytes) || (shrink_buffers() && fits(bytes));
+bool Memory::squeeze_for(std::size_t bytes) {
+  return free_idle_for(bytes) || (shrink_buffers() && fits(bytes));
 }
 
 std::size_t resident_bytes() {

@@ -31,13 +31,14 @@ struct Memory {
   bool fits(std::size_t bytes) const {
     return used() + bytes + std::max(slack.bytes, unbooked_slack()) <= limit + unbooked_slack();
   }
-  // These two first free what nobody is using: slack and idle buffers, and then the unused room in buffers.
-  bool fits_without_idle(std::size_t bytes);
-  bool fits_when_squeezed(std::size_t bytes);
+  // Frees slack and idle buffers, as far as `bytes` need it, and says whether they then fit.
+  bool free_idle_for(std::size_t bytes);
+  // The same, and then the unused room in clients' buffers.
+  bool squeeze_for(std::size_t bytes);
 
   // This much slack lies outside the limit, so that even a full store reuses what it evicts.
   std::size_t unbooked_slack() const { return std::min(limit / 64, 4 * kMiB); }
-  std::size_t most_slack() const { return unbooked_slack() + stored / 4; }
+  std::size_t most_slack() const { return unbooked_slack() + std::min(stored / 4, spare()); }
 
   // The reserve always has room for a copy of the largest record, be it one of `record` bytes yet to come.
   std::size_t reserve(std::size_t record = 0) const {

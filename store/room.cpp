@@ -68,9 +68,9 @@ bool Store::admit(const Demand& demand, const Key& key) {
 bool Store::make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared) {
   if (memory_.fits(bytes) || need == Need::Always) return true;
   if (need == Need::Reply && held + bytes <= kTrivialHolding) return true;
-  if (need == Need::Optional) return memory_.fits_without_idle(bytes);
-  if (memory_.fits_when_squeezed(bytes) || (need == Need::Reply && reply_may_overdraw(bytes))) return true;
-  while (!memory_.fits_without_idle(bytes)) {
+  if (need == Need::Optional) return memory_.free_idle_for(bytes);
+  if (memory_.squeeze_for(bytes) || (need == Need::Reply && reply_may_overdraw(bytes))) return true;
+  while (!memory_.free_idle_for(bytes)) {
     if (!free_some_flushed() && !take_from_others(bytes, held, need, spared)) return false;
   }
   return true;
@@ -84,6 +84,10 @@ bool Store::reply_may_overdraw(std::size_t bytes) const {
   return uploads > 0 && memory_.buffers + bytes <= uploads + memory_.reserve();
 }
 
+void Store::make_working_room(std::size_t bytes) {
+  if (make_fit(bytes, 0, Need::Reply)) evict_until_fits(bytes, nullptr);
+}
+
 // Uploads may take the place of keys, until buffers have half of the memory. All other buffers have a right
 // to the reserve, and no more. Whoever is over their share gives way.
 bool Store::take_from_others(std::size_t bytes, std::size_t held, Need need, const Key* spared) {
@@ -92,21 +96,30 @@ bool Store::take_from_others(std::size_t bytes, std::size_t held, Need need, con
   const std::size_t added = need == Need::Records ? 0 : bytes;
   const std::size_t buffers = memory_.buffers + added;
   const std::size_t own = std::max(held + added, holders.askers_bytes());
-  const std::size_t uploads = holders.upload_bytes(writes) + (writes ? added : 0);
   const std::size_t half = memory_.limit / 2;
+  const auto drop = [&](Victims victims, std::size_t above) {
+    const bool within_share = writes || own <= memory_.reserve();
+    return (within_share && holders.drop_silent(victims)) || holders.drop_largest(victims, above);
+  };
 
-  const bool reserve_overdrawn = buffers > uploads + memory_.reserve();
-  if (reserve_overdrawn && holders.drop_one(Victims::NotUploading, writes ? own / 2 : own)) return true;
+  // Clients that are not uploading, once they have more than the reserve.
+  const std::size_t uploads = holders.upload_bytes(writes) + (writes ? added : 0);
+  if (buffers > uploads + memory_.reserve() && drop(Victims::NotUploading, writes ? own / 2 : own))
+    return true;
+
+  // Cold keys.
   if (writes && buffers <= half && evict_until_fits(bytes, spared)) return true;
 
-  // Nobody is dropped for a client that holds more, unless keys would have to go instead.
-  const bool crowded_out = need == Need::Records && buffers > own + half;
-  if (holders.drop_one(Victims::Anyone, crowded_out ? 0 : own)) return true;
-  return need == Need::Records && evict_until_fits(bytes, spared);
+  // Any client that holds more than the one who asks.
+  if (drop(Victims::Anyone, own)) return true;
+  if (need != Need::Records) return false;
+
+  // A write that has fully arrived: smaller clients if they crowd it out, and then keys after all.
+  return (buffers > own + half && drop(Victims::Anyone, 0)) || evict_until_fits(bytes, spared);
 }
 
 bool Store::evict_until_fits(std::size_t bytes, const Key* spared) {
-  while (!memory_.fits_without_idle(bytes)) {
+  while (!memory_.free_idle_for(bytes)) {
     if (!evicts() || !accepts_writes() || !evict_one(spared)) return false;
   }
   return true;

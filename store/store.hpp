@@ -105,6 +105,8 @@ class Store {
   [[nodiscard]] bool admit(const Demand& demand, const Key& key);
   // Makes `bytes` fit under the limit for a client that already holds `held`.
   [[nodiscard]] bool make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared = nullptr);
+  // Frees part of the reserve for work that cannot ask as it goes. Any Record dies.
+  void make_working_room(std::size_t bytes);
   bool could_hold(std::size_t record_bytes) const;
   bool is_too_full_for(const Demand& demand) const;
   // Brings the reserve up to date, once the largest record may be gone.

@@ -81,8 +81,7 @@ void* Interpreter::allocate(void* self, void* block, std::size_t old_size, std::
   const std::size_t growth = with_overhead(size) - with_overhead(old_size);  // wraps around when shrinking
   Memory& memory = interpreter.service_.store.memory();
   const bool limited = size > old_size && interpreter.byte_limit_ != SIZE_MAX;
-  if (limited &&
-      (interpreter.bytes_ + growth > interpreter.byte_limit_ || !memory.fits_without_idle(growth))) {
+  if (limited && (interpreter.bytes_ + growth > interpreter.byte_limit_ || !memory.free_idle_for(growth))) {
     interpreter.stop("it ran out of memory");
     return nullptr;
   }
@@ -121,7 +120,7 @@ bool Interpreter::protect(Reply& reply, Work work) {
   const Output::Mark start = reply.output().mark();
   bytes_before_ = bytes_;
   collected_at_ = 0;
-  std::ignore = service_.store.make_fit(kWorkingRoom, 0, Need::Write);
+  service_.store.make_working_room(kWorkingRoom);
   const Memory& memory = service_.store.memory();
   if (memory.spare() < kByteLimit) memory.free_idle();
   byte_limit_ = bytes_ + std::min(kByteLimit, memory.spare());

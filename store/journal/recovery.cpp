@@ -29,7 +29,7 @@ void load_store(const Directory& directory, Survey::Run run, Store& store, const
   Memory& memory = store.memory();
   replay(directory, run, store, recovery.progress, [&](const Change& change, const Key& key) {
     apply(change, key, store);
-    if (!memory.fits(0)) memory.fits_without_idle(0);
+    if (!memory.fits(0)) memory.free_idle_for(0);
     if (memory.stored <= replay_ceiling(memory)) return;
     while (store.free_some_flushed()) continue;
     if (memory.largest_may_be_gone) store.find_largest();

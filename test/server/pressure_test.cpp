@@ -73,6 +73,38 @@ TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, o
   CHECK(client.number({"DBSIZE"}) == keys);
 }
 
+TEST_CASE_FIXTURE(Evicting,
+                  "no key is evicted for a burst of clients that never read, or for a script beside them") {
+  write(kLimit, 1000);
+  REQUIRE(call({"SET", "hot", std::string(10'000, 'v')}) == "+OK");
+  const int64_t keys = client.number({"DBSIZE"});
+  std::list<Client> deaf;
+  while (deaf.size() < 200) {
+    const int small = 4096;
+    checked(::setsockopt(deaf.emplace_back(server.port()).fd(), SOL_SOCKET, SO_RCVBUF, &small, sizeof small),
+            "setsockopt");
+  }
+  const std::string requests = repeat(encode({"GET", "hot"}), 2000);
+  for (Client& one : deaf) one.try_send(requests);
+  REQUIRE(eventually([&] { return client.info_number("evicted_clients") > 100; }));
+  CHECK(call({"EVAL", "return 1", "0"}) == ":1");
+  CHECK(client.number({"DBSIZE"}) == keys);
+}
+
+TEST_CASE_FIXTURE(Limited, "paused transactions are not dropped for a reply that can never fit") {
+  REQUIRE(call({"SET", "k", std::string(10'000, 'v')}) == "+OK");
+  auto paused = stall(60, encode({"MULTI"}) + encode({"SET", "t", std::string(100'000, 'v')}));
+  std::this_thread::sleep_for(1200ms);
+  CHECK(server.connect().call(Words{"MGET"} + Words(8000, "k")) == Starts{"-OOM"});
+  CHECK(client.info("evicted_clients") == "1");
+}
+
+TEST_CASE_FIXTURE(Limited, "a write is not refused for the buffer that a huge reply left behind") {
+  REQUIRE(call({"SET", "k", std::string(10'000, 'v')}) == "+OK");
+  REQUIRE(server.connect().call(Words{"MGET"} + Words(8000, "k")) == Starts{"-OOM"});
+  CHECK(call({"SET", "large", std::string(8 * kMiB, 'v')}) == "+OK");
+}
+
 TEST_CASE_FIXTURE(Limited, "a pipeline that stalled for lack of memory goes on once there is some") {
   constexpr size_t kRequests = 300;
   const std::string value(100 * kKiB, 'v');

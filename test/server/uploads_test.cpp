@@ -64,6 +64,21 @@ TEST_CASE_FIXTURE(Evicting, "uploads that have gone silent give way to a larger 
   CHECK(eventually([&] { return server.connect().call({"SET", "k", value}) == "+OK"; }));
 }
 
+TEST_CASE_FIXTURE(Limited, "a slow upload is not taken for a silent one") {
+  const std::string request = encode({"SET", "slow", std::string(14 * kMiB, 's')});
+  const auto silent = stall(22, start_of_set(kMiB, kMiB - kKiB));
+  Client slow = server.connect();
+  size_t sent = 11 * kMiB;
+  slow.send(request.substr(0, sent));
+  for (int i = 0; i < 60; ++i, sent += kKiB) {
+    std::this_thread::sleep_for(20ms);
+    slow.send(request.substr(sent, kKiB));
+  }
+  CHECK(call({"SET", "k", std::string(4 * kMiB, 'v')}) == "+OK");
+  slow.send(request.substr(sent));
+  CHECK(slow.read_reply().text == "+OK");
+}
+
 TEST_CASE_FIXTURE(Evicting, "room that is only booked costs no key and no client") {
   const auto holders = stall(11, start_of_set(8 * kMiB, kLargeStart));
   write(kLimit / 2, 1000);

@@ -180,8 +180,21 @@ TEST_CASE("emptied pages are kept for reuse, up to a quarter of the data and unt
   release(48);
   CHECK_LE(memory.slack.bytes, memory.unbooked_slack() + full / 4);
   REQUIRE_FALSE(memory.fits(memory.spare()));
-  CHECK(memory.fits_without_idle(memory.spare()));
+  CHECK(memory.free_idle_for(memory.spare()));
   CHECK_LE(memory.slack.bytes, memory.unbooked_slack());
+}
+
+TEST_CASE("values that shrink in a full store do not leave more emptied pages than the limit allows") {
+  Memory memory{.limit = 64 * kMiB};
+  Heap heap(memory);
+  std::vector<Ref> refs(100);
+  for (Ref& ref : refs) ref = heap.allocate(400 * kKiB);
+  memory.buffers = memory.spare();
+  for (; !refs.empty(); refs.pop_back()) {
+    heap.allocate(360 * kKiB);
+    heap.release(refs.back());
+    REQUIRE(memory.fits(0));
+  }
 }
 
 TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes back") {
