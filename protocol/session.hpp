@@ -44,7 +44,7 @@ class Session {
   std::size_t held() const { return client_.transaction ? client_.transaction->held() : 0; }
   bool has_queued_writes() const { return client_.transaction && client_.transaction->writes(); }
   void note_activity() { client_.active_at = to_millis(service_.tick()); }
-  void shrink() {
+  void shrink() const {
     if (client_.transaction) client_.transaction->shrink();
   }
   void release() { client_.transaction.reset(); }

@@ -104,8 +104,8 @@ bool Store::take_from_others(std::size_t bytes, std::size_t held, Need need, con
 
   // Clients that are not uploading, once they have more than the reserve.
   const std::size_t uploads = holders.upload_bytes(writes) + (writes ? added : 0);
-  if (buffers > uploads + memory_.reserve() && drop(Victims::NotUploading, writes ? own / 2 : own))
-    return true;
+  const bool over_reserve = buffers > uploads + memory_.reserve();
+  if (over_reserve && drop(Victims::NotUploading, writes ? own / 2 : own)) return true;
 
   // Cold keys.
   if (writes && buffers <= half && evict_until_fits(bytes, spared)) return true;
