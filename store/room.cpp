@@ -85,7 +85,11 @@ bool Store::reply_may_overdraw(std::size_t bytes) const {
 }
 
 void Store::make_working_room(std::size_t bytes) {
-  if (make_fit(bytes, 0, Need::Reply)) evict_until_fits(bytes, nullptr);
+  // Such work seldom uses it all, so it also goes before clients that hold less than this.
+  while (!make_fit(bytes, 0, Need::Reply)) {
+    if (!Holders(memory_).drop_largest(Victims::Anyone, 0)) return;
+  }
+  evict_until_fits(bytes, nullptr);
 }
 
 // Uploads may take the place of keys, until buffers have half of the memory. All other buffers have a right

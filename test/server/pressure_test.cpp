@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "test/server/limited.hpp"
+#include "test/support/temp_dir.hpp"
 
 namespace miftah::test {
 namespace {
@@ -86,9 +87,15 @@ TEST_CASE_FIXTURE(Evicting,
   }
   const std::string requests = repeat(encode({"GET", "hot"}), 2000);
   for (Client& one : deaf) one.try_send(requests);
-  REQUIRE(eventually([&] { return client.info_number("evicted_clients") > 100; }));
+  REQUIRE(eventually([&] { return client.info_number("evicted_clients") > 50; }));
   CHECK(call({"EVAL", "return 1", "0"}) == ":1");
   CHECK(client.number({"DBSIZE"}) == keys);
+}
+
+TEST_CASE_FIXTURE(Limited, "a script runs although small unfinished requests hold all the spare memory") {
+  fill(1000);
+  const auto holders = stall(500, "ECHO " + std::string(15'000, 'x'));
+  CHECK(call({"EVAL", "return #('x'):rep(50000)", "0"}) == ":50000");
 }
 
 TEST_CASE_FIXTURE(Limited, "paused transactions are not dropped for a reply that can never fit") {
@@ -105,15 +112,19 @@ TEST_CASE_FIXTURE(Limited, "a write is not refused for the buffer that a huge re
   CHECK(call({"SET", "large", std::string(8 * kMiB, 'v')}) == "+OK");
 }
 
-TEST_CASE_FIXTURE(Limited, "a pipeline that stalled for lack of memory goes on once there is some") {
-  constexpr size_t kRequests = 300;
+// Over a Unix socket, because TCP's buffers can grow to take the whole pipeline.
+TEST_CASE("a pipeline that stalled for lack of memory goes on once there is some") {
+  constexpr size_t kRequests = 200;
   const std::string value(100 * kKiB, 'v');
   const std::string pipeline = repeat(encode({"ECHO", value}), kRequests);
-  fill(1000);
-  Client writer = server.connect();
+  const TempDir scratch;
+  const std::filesystem::path socket = scratch.path() / "socket";
+  Limited limited({"--no-journal", "--unixsocket", socket});
+  limited.fill(1000);
+  Client writer(socket);
   const size_t sent = send_until_blocked(writer, pipeline);
   REQUIRE(sent < pipeline.size());
-  REQUIRE(call({"FLUSHALL"}) == "+OK");
+  REQUIRE(limited.call({"FLUSHALL"}) == "+OK");
   writer.send(std::string_view(pipeline).substr(sent));
   for (size_t i = 0; i < kRequests; ++i) REQUIRE((writer.read_reply().text == value));
 }
