@@ -15,15 +15,6 @@ std::vector<Client> connect_many(const Server& server, size_t count) {
   return clients;
 }
 
-// Returns once the server has taken `bytes` from its sockets since it started.
-void await_input(Client& observer, size_t bytes) {
-  // Each look adds input of its own.
-  REQUIRE(eventually([&] {
-    bytes += encode({"INFO"}).size();
-    return observer.info_number("total_net_input_bytes") >= bytes;
-  }));
-}
-
 // A loop that spins uses all of the time that it is given, and one that sleeps next to none.
 bool sleeps(const Server& server) {
   return eventually([&] {

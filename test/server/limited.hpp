@@ -33,11 +33,8 @@ struct Limited : Connected {
     std::list<Client> holders;
     while (holders.size() < count) {
       const size_t before = client.info_number("total_net_input_bytes");
-      size_t expected = before + (holders.emplace_back(server.port()).try_send(start) ? start.size() : 0);
-      REQUIRE(eventually([&] {
-        expected += encode({"INFO"}).size();
-        return client.info_number("total_net_input_bytes") >= expected;
-      }));
+      const bool sent = holders.emplace_back(server.port()).try_send(start);
+      await_input(client, before + (sent ? start.size() : 0));
     }
     return holders;
   }

@@ -58,6 +58,14 @@ int Server::stop(int number) {
   return Process::stop(number);
 }
 
+void await_input(Client& observer, size_t bytes) {
+  // Each look adds input of its own.
+  REQUIRE(eventually([&] {
+    bytes += encode({"INFO"}).size();
+    return observer.info_number("total_net_input_bytes") >= bytes;
+  }));
+}
+
 std::vector<Words> sockets_on(uint16_t port) {
   std::ostringstream suffix;
   suffix << ':' << std::uppercase << std::hex << std::setw(4) << std::setfill('0') << port;

@@ -46,6 +46,9 @@ struct Connected {
   Client client = server.connect();
 };
 
+// Returns once the server has taken `bytes` from its sockets since it started.
+void await_input(Client& observer, size_t bytes);
+
 // The established IPv4 sockets with this local port, each as its columns of /proc/net/tcp.
 std::vector<Words> sockets_on(uint16_t port);
 
