@@ -41,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--only", type=pattern, metavar="REGEX", help="the rows whose names match, or that give this result")
     add("--list", action="store_true", help="print the names of the chosen rows and stop")
     add("--peers", default=",".join(PEERS), metavar="LIST", help="may be empty (default: %(default)s)")
+    add("--baseline", type=Path, metavar="PATH", help="another build of miftah, to run beside this one")
     add("--rounds", type=int, default=5, metavar="N", help="rounds behind each median (default: %(default)s)")
     add("--seconds", type=float, default=0.3, help="length of a timed round (default: %(default)s)")
     add("--keys", type=int, default=3_000_000, metavar="N",
@@ -53,6 +54,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"the peers are {', '.join(PEERS)}")
     if arguments.rounds < 1 or arguments.seconds <= 0 or not 3000 <= arguments.keys <= 9_000_000:
         parser.error("--rounds and --seconds must be positive, and --keys from 3000 to 9000000")
+    if arguments.baseline and not (arguments.baseline.is_file() and os.access(arguments.baseline, os.X_OK)):
+        parser.error(f"no such program: {arguments.baseline}")
     for path in arguments.trace:
         if not path.is_file():
             parser.error(f"no such trace: {path}")
@@ -77,13 +80,14 @@ def describe(bench: Bench) -> list[str]:
         return f"{name} {found[0] if found else 'of unknown version'}"
 
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    programs = {"miftah": bench.miftah, **{peer: find_program(peer) for peer in bench.peers}}
+    programs = {**bench.builds, **{peer: find_program(peer) for peer in bench.peers}}
     return [
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, Linux {platform.release()}",
         ", ".join(version(name, program) for name, program in programs.items()),
         f"Unless a row says otherwise: {bench.keys:,} keys of 16 bytes drawn uniformly, 32-byte values, "
         f"RESP, 50 connections, no journal, medians of {bench.rounds} rounds of {bench.seconds} s",
         "A ratio is miftah's figure against the best peer's; above 1, miftah is ahead",
+        *(["The baseline is no peer, and has a ratio of its own"] if "baseline" in bench.builds else []),
     ]
 
 
@@ -133,8 +137,10 @@ def main() -> int:
     output = directory / ("partial" if arguments.only else "full" if arguments.full else "headline")
     # Not under /tmp, which is often memory: the journal rows need a disk.
     with tempfile.TemporaryDirectory(prefix="servers-", dir=directory) as scratch:
-        miftah = os.environ.get("SERVER", str(arguments.build / "miftah"))
-        bench = Bench(miftah, arguments.build, Path(scratch), cores[-1],
+        builds = {"miftah": os.environ.get("SERVER", str(arguments.build / "miftah"))}
+        if arguments.baseline:
+            builds["baseline"] = str(arguments.baseline.resolve())
+        bench = Bench(builds, arguments.build, Path(scratch), cores[-1],
                       arguments.peers, arguments.rounds, arguments.seconds, arguments.keys)
         try:
             return 1 if measure(bench, rows, output) else 0

@@ -17,7 +17,7 @@ Trial = Callable[[], Sample]
 
 @dataclass
 class Bench:
-    miftah: str
+    builds: Mapping[str, str]  # programs by name, miftah first
     build: Path
     scratch: Path
     server_core: int
@@ -31,7 +31,7 @@ class Bench:
 
     def start(self, name: str, setup: Setup) -> Server:
         """An empty server, which lives until the row ends."""
-        own = {"miftah": self.miftah, "floor": str(self.build / "floor")}
+        own = {**self.builds, "floor": str(self.build / "floor")}
         server = Server(name, own.get(name) or find_program(name), setup, self.server_core, self.scratch)
         self._others.append(server)
         server.await_ready()
@@ -39,14 +39,14 @@ class Bench:
         return server
 
     def names(self, setup: Setup) -> list[str]:
-        return ["miftah", *(peer for peer in self.peers if peer in setup.peers)]
+        return [*self.builds, *(peer for peer in self.peers if peer in setup.peers)]
 
     def empty_fleet(self, setup: Setup) -> list[Server]:
         self.discard_fleet()
         return [self.start(name, setup) for name in self.names(setup)]
 
     def fleet(self, setup: Setup) -> list[Server]:
-        """miftah and then its peers, holding the set-up's keys. The next row may use them too."""
+        """miftah, any baseline and the peers, holding the set-up's keys. The next row may use them too."""
         if not self._fleet or self._fleet[0].setup != setup:
             self._fleet = self.empty_fleet(setup)
             self._others = [server for server in self._others if server not in self._fleet]

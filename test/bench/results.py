@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from servers import PEERS
+from servers import BUILDS, PEERS
 
 Sample = dict[str, float]
-COLUMNS = ("miftah", *PEERS, "floor")
+COLUMNS = (*BUILDS, *PEERS, "floor")
 
 
 @dataclass
@@ -50,9 +50,18 @@ def plain(name: str, work: str, unit: str, figures: Mapping[str, float]) -> Resu
     return Result(name, work, unit, {server: number(figure) for server, figure in figures.items()})
 
 
+def note_baseline(result: Result, figures: Mapping[str, float], more_is_better: bool) -> None:
+    """As with peers, a ratio above 1 means that miftah is ahead."""
+    pair = [figures.get(build, 0) for build in BUILDS]
+    if all(0 < figure < math.inf for figure in pair):
+        ratio = pair[0] / pair[1] if more_is_better else pair[1] / pair[0]
+        result.notes.append(f"{ratio:.2f}x against the baseline")
+
+
 def at_most(name: str, work: str, unit: str, figures: Mapping[str, float], limit: float) -> Result:
     result = plain(name, work, unit, figures)
     result.goal, result.met = f"{limit:g} or less", figures["miftah"] <= limit
+    note_baseline(result, figures, more_is_better=False)
     return result
 
 
@@ -63,6 +72,7 @@ def judge(result: Result, scores: Mapping[str, float], times: float | None) -> R
     if peers := [scores[peer] for peer in PEERS if peer in scores]:
         result.ratio = scores["miftah"] / max(peers)
         result.met = result.ratio >= times if times else None
+    note_baseline(result, scores, more_is_better=True)
     return result
 
 

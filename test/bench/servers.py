@@ -14,6 +14,7 @@ from pathlib import Path
 
 from client import Address, BenchError, Client, Word, connect, expect
 
+BUILDS = ("miftah", "baseline")  # the build under test, and another to hold it against
 PEERS = ("valkey", "redis", "memcached")
 CONDA_PACKAGES = {"valkey": "valkey-server=9.1", "redis": "redis-server=8.8"}
 SOFT_DESCRIPTORS = 1024
@@ -85,8 +86,8 @@ class Server:
         flags = f"--port {port} --bind 127.0.0.1" + (" --unixsocket socket" if setup.unix else "")
         if setup.evict_mib:
             flags += f" --maxmemory {setup.evict_mib}mb"
-            flags += " --evict" if self.name == "miftah" else " --maxmemory-policy allkeys-lru"
-        if self.name == "miftah":
+            flags += " --evict" if self.name in BUILDS else " --maxmemory-policy allkeys-lru"
+        if self.name in BUILDS:
             return (flags + (f" --fsync {setup.fsync}" if setup.fsync else " --no-journal")).split()
         if setup.fsync:
             flags += f" --appendonly yes --appendfsync {setup.fsync}"
@@ -141,7 +142,7 @@ class Server:
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
     def compactions(self) -> int:
-        return int(self.info()["journal_compactions" if self.name == "miftah" else "aof_rewrites"])
+        return int(self.info()["journal_compactions" if self.name in BUILDS else "aof_rewrites"])
 
     def _compacting(self) -> bool:
         fields = ("journal_compacting", "aof_rewrite_in_progress", "aof_rewrite_scheduled")
@@ -150,7 +151,7 @@ class Server:
     def settle(self, patience: float = 3) -> None:
         """Waits for background work to end, so that it is not charged to the next server's round."""
         interval = 0.11  # Valkey and Redis start such work from a timer of 100 ms, and may sweep for ever
-        if self.name == "miftah":  # it starts after 200 ms without input, and always ends
+        if self.name in BUILDS:  # it starts after 200 ms without input, and always ends
             interval, patience = 0.3, 60
         start = time.monotonic()
         while time.monotonic() - start < 120:

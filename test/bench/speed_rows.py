@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from client import Client, expect
+from client import Client, encode, expect
 from harness import Bench, Flags, Row, Trial, cost, run
-from results import Result, Sample, throughput
+from results import Result, Sample, at_most, column, number, throughput
 from servers import MIB, MOST_CLIENTS, Server, Setup, find_program
 
 COMPARE_AND_DELETE = """if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end
@@ -43,12 +43,13 @@ def basic(command: str, depth: int, times: float, setup: Setup, connections: int
             fleet.append(bench.start("floor", setup))
         trials: dict[str, Trial] = {server.name: partial(bench.load, server, flags) for server in fleet}
         if connections == 50:
-            trials["line"] = partial(bench.load, fleet[0], {**flags, "dialect": "line"})
+            trials |= {f"{build}-line": partial(bench.load, server, {**flags, "dialect": "line"})
+                       for build, server in zip(bench.builds, fleet)}
         samples = bench.interleave(trials)
-        line = samples.pop("line", None)
+        line = {build: samples.pop(f"{build}-line") for build in bench.builds if f"{build}-line" in samples}
         yield verdict(name, work, samples)
         if line:
-            yield verdict(f"{name}-line", f"{work}, line protocol", {**samples, "miftah": line})
+            yield verdict(f"{name}-line", f"{work}, line protocol", samples | line)
 
     def verdict(label: str, words: str, samples: dict[str, Sample]) -> Result:
         result = throughput(label, words, samples, times)
@@ -99,6 +100,41 @@ def scan(setup: Setup) -> Row:
         yield throughput("scan", "Keys of a full SCAN with COUNT 1000", samples, 2)
 
     return Row("scan", measure)
+
+
+def rename_large() -> Row:
+    """Each value goes back and forth between two names."""
+    values = {"large": b"v" * 64 * MIB, "small": b"v" * 32}
+
+    def nanoseconds_each(server: Server, key: str, seconds: float) -> float:
+        batch = [encode("RENAME", key, "moved"), encode("RENAME", "moved", key)] * 16
+        with Client(server.address) as client:
+            renames, end, cpu = 0, time.monotonic() + seconds, server.cpu_seconds()
+            while not renames or time.monotonic() < end:
+                client.send(batch)
+                expect({client.reply() for _ in batch}, {b"OK"}, "RENAME")
+                renames += len(batch)
+            used = server.cpu_seconds() - cpu
+            expect(int(client.call("STRLEN", key)), len(values[key]), "the renamed value's length")
+        return used * 1e9 / renames
+
+    def measure(bench: Bench) -> Iterator[Result]:
+        fleet = bench.empty_fleet(Setup(0, peers=("valkey", "redis")))
+        for server in fleet:
+            for key, value in values.items():
+                expect(server.call("SET", key, value), b"OK", "SET")
+            server.settle()
+        samples = bench.compare(
+            fleet, lambda server: {key: nanoseconds_each(server, key, bench.seconds) for key in values})
+        large, small = column(samples, "large"), column(samples, "small")
+        work = "CPU per RENAME of a 64 MiB value over that of a 32-byte one, 32 in flight"
+        result = at_most("rename-large", work, "times (ns for the large one)",
+                         {name: large[name] / small[name] for name in samples}, 1.1)
+        for name in samples:
+            result.cells[name] += f" ({number(large[name])})"
+        yield result
+
+    return Row("rename-large", measure)
 
 
 def confirmation(setup: Setup) -> Row:
@@ -173,6 +209,7 @@ def rows(keys: int) -> list[Row]:
               full_of_pages, {"work": "set", "keys": FRESH_KEYS, **few}),
         *reads_and_writes("10m", "10 MiB values, 1 in flight on 4 connections",
                           Setup(keys // 150_000 + 1, 10 * MIB), {"connections": 4}),
+        rename_large(),
         *reads_and_writes("few-keys", "1,000 keys, 64 in flight", Setup(1000), {"depth": 64}),
         *reads_and_writes("unix", "a Unix socket, 64 in flight", replace(usual, unix=True), {"depth": 64}),
     ]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from client import Client, encode, expect
 from harness import Bench, Row
-from results import Result, number
+from results import Result, note_baseline, number
 from servers import MIB, Server, Setup
 
 WINDOW = 32
@@ -73,13 +73,16 @@ def row(path: Path) -> Row:
         room = int(probe.call("DBSIZE")) * PROBE_SIZE
         for percent in (5, 20):
             size = min(room // max(1, distinct * percent // 100), 64 * 1024)
-            server = bench.start("miftah", Setup(0, evict_mib=mib))
-            misses = replay(server, trace, size)
-            held = int(server.call("DBSIZE"))
-            lru = lru_misses(trace, held)
+            servers = {build: bench.start(build, Setup(0, evict_mib=mib)) for build in bench.builds}
+            ratios = {build: replay(server, trace, size) / len(trace) for build, server in servers.items()}
+            held = int(servers["miftah"].call("DBSIZE"))
+            lru = lru_misses(trace, held) / len(trace)
             work = f"{path.name}, holding {held:,} of {distinct:,} keys: {size:,}-byte values in {mib} MiB"
-            yield Result(f"{name}-{percent}", work, "miss ratio", {"miftah": f"{misses / len(trace):.4f}"},
-                         goal=f"exact LRU's {lru / len(trace):.4f} or less", met=misses <= lru,
-                         notes=[f"{held / distinct:.1%} of the keys held, {number(len(trace))} reads"])
+            cells = {build: f"{ratio:.4f}" for build, ratio in ratios.items()}
+            result = Result(f"{name}-{percent}", work, "miss ratio", cells,
+                            goal=f"exact LRU's {lru:.4f} or less", met=ratios["miftah"] <= lru,
+                            notes=[f"{held / distinct:.1%} of the keys held, {number(len(trace))} reads"])
+            note_baseline(result, ratios, more_is_better=False)
+            yield result
 
     return Row(name, measure)

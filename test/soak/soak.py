@@ -66,7 +66,7 @@ class Soak:
         self.report(f"resident {early / MIB:.1f} MiB in the second quarter, {late / MIB:.1f} in the last, "
                     f"peak {peak / MIB:.1f}, limit {self.limit // MIB}")
         assert late <= early * 1.1 + MIB, "memory grew"
-        assert peak <= self.limit * 1.05, "memory passed its limit"
+        assert peak <= self.limit, "memory passed its limit"
 
     def check_descriptors_are_flat(self):
         wait_until(lambda: self.server.descriptors() <= self.idle_descriptors, "descriptors leaked")
@@ -144,6 +144,7 @@ def main():
         except Exception:
             for log in scratch.glob("*.log"):
                 print(f"--- {log.name}\n{log.read_text()[-4000:]}", flush=True)
+            print(f"to repeat: make soak ARGS='--seconds {options.seconds} --seed {seed}'", flush=True)
             raise
         finally:
             for soak in soaks:
