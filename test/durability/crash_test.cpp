@@ -5,6 +5,7 @@
 #include "test/durability/disk.hpp"
 #include "test/durability/workload.hpp"
 #include "test/support/checks.hpp"
+#include "test/support/seed.hpp"
 #include "test/support/shim.hpp"
 
 namespace miftah::test {
@@ -52,6 +53,7 @@ struct Traced {
   // Cuts after `count` events of each kind given, chosen at random. With --fsync always, or when only the
   // process dies, all that had been acknowledged by then is promised.
   void check_cuts(bool always, size_t count, const std::vector<Kind>& kinds) {
+    INFO(how_to_repeat());
     const std::vector<Event> events = read_trace(shim.trace());
     std::set<const Event*> cuts;
     for (const Kind kind : kinds) {
@@ -83,6 +85,7 @@ struct Traced {
 
   // True if a power cut now, with the worst luck, would leave the last value written to "mark".
   bool survives_power_cut(const std::string& mark) {
+    INFO(how_to_repeat());
     const std::vector<Event> events = read_trace(shim.trace());
     Disk disk;
     for (const Event& event : events) disk.apply(event);
@@ -102,8 +105,8 @@ struct Traced {
 
   Shim shim;
   Shim recovery_shim;
-  Workload workload{2};
-  std::mt19937 random{3};
+  Workload workload{seed() + 1};
+  std::mt19937 random{seed() + 2};
   size_t cuts_made = 0;
 };
 
@@ -113,8 +116,9 @@ TEST_SUITE_BEGIN("crashes");
 
 TEST_CASE("kill -9 at random moments, compactions among them, loses no acknowledged write and splits none") {
   const TempDir directory;
-  Workload workload(1);
-  std::mt19937 random(1);
+  INFO(how_to_repeat());
+  Workload workload(seed());
+  std::mt19937 random(seed());
   Workload::write_ballast(Server({"--dir", directory.path()}));
 
   constexpr int kKills = 16;

@@ -3,6 +3,7 @@
 
 #include "test/durability/workload.hpp"
 #include "test/support/checks.hpp"
+#include "test/support/seed.hpp"
 #include "test/support/shim.hpp"
 
 namespace miftah::test {
@@ -237,8 +238,8 @@ TEST_CASE_FIXTURE(Journalled, "--repair loses nothing of a sound journal") {
 TEST_CASE_FIXTURE(Journalled, "a newer format is refused and left as it is, even by --repair") {
   prepare(10);
   const fs::path file = journal_files(directory).back();
-  REQUIRE(read_file(file).starts_with(std::string("MIFTAHJ\n\1\0\0\0", 12)));
-  write_file(file, read_file(file).replace(8, 1, "\2"));
+  REQUIRE(read_file(file).starts_with(std::string("MIFTAHJ\n\2\0\0\0", 12)));
+  write_file(file, read_file(file).replace(8, 1, "\3"));
   const auto before = snapshot(directory);
   const std::string line = refusal(flags);
   CHECK(line == Has{file.filename()});
@@ -278,7 +279,7 @@ TEST_CASE_FIXTURE(Journalled,
   CHECK(live.call({"SET", "refused", "v"}) == Starts{"-MISCONF"});
   CHECK(live.call({"DEL", key(0)}) == Starts{"-MISCONF"});
   CHECK(live.call({"EVAL", "return redis.call('INCR', 'refused')", "0"}) == Has{"MISCONF"});
-  CHECK(live.server.connect().ask("SET refused v") == Starts{"ERROR "});
+  CHECK(live.server.connect().ask("SET refused v") == Starts{"ERROR MISCONF"});
   CHECK(count_intact(live.client, 11) >= 10);
   {
     const TempDir copy;
@@ -336,10 +337,11 @@ TEST_CASE_FIXTURE(Journalled, "small changes to a large value cost the disk thei
   REQUIRE(first.call({"SET", "large", value}) == "+OK");
   const size_t before = directory_bytes(directory);
   for (size_t i = 0; i < 1000; ++i) {
-    first.client.count_replies(4, "", [&](size_t step) {
+    const auto change = [&](size_t step) {
       return std::array{Words{"APPEND", "large", "+"}, Words{"EXPIRE", "large", "100000"},
                         Words{"SETRANGE", "large", std::to_string(i), "="}, Words{"PERSIST", "large"}}[step];
-    });
+    };
+    REQUIRE(first.client.count_replies(4, ":", change) == 4);
     value.append("+")[i] = '=';
     REQUIRE(directory_bytes(directory) < before + kMiB);
   }
@@ -351,7 +353,8 @@ TEST_CASE_FIXTURE(Journalled, "small changes to a large value cost the disk thei
 TEST_CASE_FIXTURE(Journalled,
                   "a backup of a busy, compacting server holds all that was acknowledged before it") {
   Connected live(flags);
-  Workload workload(4);
+  INFO(how_to_repeat());
+  Workload workload(seed() + 3);
   Workload::write_ballast(live.server);
   workload.connect(live.server);
 

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "test/support/seed.hpp"
+
 namespace miftah::test {
 namespace {
 
@@ -185,7 +187,7 @@ void Workload::collect_round() {
     try {
       while (acknowledged_[i] < writers_[i].steps()) {
         const std::string reply = clients_[i].read_reply().text;
-        if (contains(reply, "-")) FAIL("a step was refused: ", reply);
+        if (contains(reply, "-")) FAIL("a step was refused: ", reply, "; ", how_to_repeat());
         note_receipts(reply, acknowledged_);
       }
     } catch (const Disconnected&) {

@@ -10,6 +10,13 @@ constexpr const char* kMost = "9223372036854775807";
 constexpr const char* kLeast = "-9223372036854775808";
 constexpr const char* kPastMost = "9223372036854775808";
 
+void check_errors(Client& client, const std::string& error, const std::vector<Words>& commands) {
+  for (const Words& command : commands) {
+    INFO(encode(command).substr(0, 100));
+    CHECK(client.call(command) == Starts{error});
+  }
+}
+
 }  // namespace
 
 TEST_SUITE_BEGIN("commands");
@@ -17,30 +24,27 @@ TEST_SUITE_BEGIN("commands");
 TEST_CASE_FIXTURE(Connected,
                   "a deadline, counter or offset at the ends of 64 bits is an error that changes nothing") {
   REQUIRE(call({"MSET", "k", "1", "most", kMost, "least", kLeast}) == "+OK");
-  for (const Words& command : std::vector<Words>{{"EXPIRE", "k", kMost},
-                                                 {"EXPIRE", "k", kLeast},
-                                                 {"PEXPIRE", "k", kMost},
-                                                 {"EXPIREAT", "k", kMost},
-                                                 {"PEXPIREAT", "k", kPastMost},
-                                                 {"SET", "k", "v", "EX", kMost},
-                                                 {"SET", "k", "v", "PX", kMost},
-                                                 {"SET", "k", "v", "EXAT", kMost},
-                                                 {"SETEX", "k", kMost, "v"},
-                                                 {"PSETEX", "k", kLeast, "v"},
-                                                 {"GETEX", "k", "EX", kMost},
-                                                 {"INCR", "most"},
-                                                 {"DECR", "least"},
-                                                 {"INCRBY", "k", kMost},
-                                                 {"INCRBY", "new", kPastMost},
-                                                 {"DECRBY", "new", kLeast},
-                                                 {"INCRBYFLOAT", "k", "inf"},
-                                                 {"SETRANGE", "k", kMost, "v"},
-                                                 {"SETRANGE", "new", kLeast, "v"},
-                                                 {"GETRANGE", "k", "0", kPastMost},
-                                                 {"SELECT", kMost}}) {
-    INFO(encode(command));
-    CHECK(call(command) == Starts{"-ERR"});
-  }
+  check_errors(client, "-ERR invalid expire time",
+               {{"EXPIRE", "k", kMost},
+                {"EXPIRE", "k", kLeast},
+                {"PEXPIRE", "k", kMost},
+                {"EXPIREAT", "k", kMost},
+                {"SET", "k", "v", "EX", kMost},
+                {"SET", "k", "v", "PX", kMost},
+                {"SET", "k", "v", "EXAT", kMost},
+                {"SETEX", "k", kMost, "v"},
+                {"PSETEX", "k", kLeast, "v"},
+                {"GETEX", "k", "EX", kMost}});
+  check_errors(
+      client, "-ERR value is not an integer",
+      {{"PEXPIREAT", "k", kPastMost}, {"INCRBY", "new", kPastMost}, {"GETRANGE", "k", "0", kPastMost}});
+  check_errors(client, "-ERR increment or decrement would overflow",
+               {{"INCR", "most"}, {"DECR", "least"}, {"INCRBY", "k", kMost}});
+  check_errors(client, "-ERR decrement would overflow", {{"DECRBY", "new", kLeast}});
+  check_errors(client, "-ERR increment would produce NaN or Infinity", {{"INCRBYFLOAT", "k", "inf"}});
+  check_errors(client, "-ERR string exceeds maximum allowed size", {{"SETRANGE", "k", kMost, "v"}});
+  check_errors(client, "-ERR offset is out of range", {{"SETRANGE", "new", kLeast, "v"}});
+  check_errors(client, "-ERR value is out of range", {{"SELECT", kMost}});
   CHECK(call({"MGET", "k", "most", "least", "new"}) ==
         std::string("[1, ") + kMost + ", " + kLeast + ", (nil)]");
   CHECK(call({"TTL", "k"}) == ":-1");
@@ -50,15 +54,15 @@ TEST_CASE_FIXTURE(Connected,
 TEST_CASE_FIXTURE(Connected, "no command makes a key or a value larger than its limit") {
   const std::string too_long(65'536, 'k');
   REQUIRE(client.number({"SETRANGE", "full", std::to_string(64 * kMiB - 1), "v"}) == 64 * kMiB);
-  for (const Words& command : std::vector<Words>{{"APPEND", "full", "v"},
-                                                 {"SETRANGE", "new", std::to_string(64 * kMiB), "v"},
-                                                 {"SET", too_long, "v"},
-                                                 {"INCR", too_long},
-                                                 {"MSET", "new", "v", too_long, "v"},
-                                                 {"RENAME", "full", too_long}}) {
-    CHECK(call(command) == Starts{"-ERR"});
-  }
-  CHECK(server.connect().call({"SET", "new", std::string(64 * kMiB + 1, 'v')}) == Starts{"-ERR"});
+  check_errors(client, "-ERR string exceeds maximum allowed size",
+               {{"APPEND", "full", "v"}, {"SETRANGE", "new", std::to_string(64 * kMiB), "v"}});
+  check_errors(client, "-ERR key is too long",
+               {{"SET", too_long, "v"},
+                {"INCR", too_long},
+                {"MSET", "new", "v", too_long, "v"},
+                {"RENAME", "full", too_long}});
+  CHECK(server.connect().call({"SET", "new", std::string(64 * kMiB + 1, 'v')}) ==
+        Starts{"-ERR Protocol error: invalid bulk length"});
   CHECK(call({"KEYS", "*"}) == "[full]");
   CHECK(client.number({"STRLEN", "full"}) == 64 * kMiB);
 }
@@ -131,10 +135,11 @@ TEST_CASE_FIXTURE(Connected, "SCAN returns every stable key while the table grow
     for (const Reply& found : page.items.at(1).items) seen.insert(found.text);
     // Ten steps add keys, and the next ten delete them.
     if (step < 20) {
-      client.count_replies(kChurn, "", [&](size_t i) {
+      const auto churn = [&](size_t i) {
         const std::string name = key(step % 10 * kChurn + i);
         return step < 10 ? Words{"SET", name, "v"} : Words{"DEL", name};
-      });
+      };
+      REQUIRE(client.count_replies(kChurn, step < 10 ? "+OK" : ":1", churn) == kChurn);
     }
     REQUIRE(++step < 100'000);
   } while (cursor != "0");
@@ -196,7 +201,7 @@ TEST_CASE_FIXTURE(Connected, "CLIENT lists each connection as it is, and kills t
   REQUIRE(other.call({"CLIENT", "SETNAME", "worker"}) == "+OK");
   REQUIRE(other.call({"CLIENT", "SETINFO", "LIB-NAME", "suite"}) == "+OK");
   REQUIRE(other.call({"SELECT", "3"}) == "+OK");
-  CHECK(other.call({"CLIENT", "SETNAME", "two\nlines"}) == Starts{"-ERR"});
+  CHECK(other.call({"CLIENT", "SETNAME", "two\nlines"}) == Starts{"-ERR Client names cannot contain"});
   CHECK(other.call({"CLIENT", "GETNAME"}) == "worker");
 
   const std::string list = call({"CLIENT", "LIST"});

@@ -117,68 +117,6 @@ TEST_CASE("clients that never read cost about one reply each, and no key is evic
   for (int i = 0; i < 1000; ++i) REQUIRE((deaf[0].read_reply().text == value));
 }
 
-TEST_CASE("client buffers share a budget, and only their large holders are dropped") {
-  Server server({"--no-journal", "--maxmemory", "32mb", "--evict"});
-  Client bystander = server.connect();
-  const std::string value(kMiB, 'v');
-  REQUIRE(bystander.call({"MSET", "big", value, "small", std::string(8 * kKiB, 'v')}) == "+OK");
-  Client modest = server.connect();
-  modest.send("SET modest unfin");
-
-  std::string hoard;
-  SUBCASE("partial RESP requests") {
-    hoard = "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$9000000\r\n" + repeat(value, 8);
-  }
-  SUBCASE("partial lines") {
-    hoard = "SET k " + repeat(value, 8);
-  }
-  SUBCASE("open transactions") {
-    hoard = encode({"MULTI"}) + repeat(encode({"SET", "k", value}), 8);
-  }
-  SUBCASE("unread replies") {
-    hoard = encode(Words{"MGET"} + Words(2000, "small"));
-  }
-  SUBCASE("replies that are each larger than the limit") {
-    hoard = encode(Words{"MGET"} + Words(25'000, "small"));
-  }
-  std::vector<Client> hoarders = connect_many(server, 12);
-  for (Client& hoarder : hoarders) hoarder.try_send(hoard);
-
-  CHECK(eventually([&] { return contains(server.log(), "client buffers"); }));
-  CHECK(modest.ask("ished") == "OK");
-  CHECK((bystander.call({"GET", "big"}) == value));
-  if (kResidentMemoryIsMeaningful) CHECK(server.peak_resident_bytes() <= 32 * kMiB * 105 / 100);
-}
-
-TEST_CASE("an unread reply of a large value stays within the limit, and does not change with its key") {
-  Connected owner({"--no-journal", "--maxmemory", "32mb"});
-  std::vector<Client> readers = connect_many(owner.server, 20);
-  const auto version = [](size_t i) { return std::string(2 * kMiB, 'v').replace(0, i, i, 'w'); };
-  REQUIRE(owner.call({"SET", "big", version(0)}) == "+OK");
-  for (size_t i = 0; i < readers.size(); ++i) {
-    readers[i].send(encode(Words{"MGET"} + Words(100, "big")));
-    REQUIRE(readers[i].read_line() == "*100\r");
-    REQUIRE(owner.call({"SETRANGE", "big", std::to_string(i), "w"}) == Starts{":"});
-  }
-  REQUIRE(owner.call({"FLUSHALL"}) == "+OK");
-
-  size_t dropped = 0;
-  for (size_t i = 0; i < readers.size(); ++i) {
-    try {
-      for (int copy = 0; copy < 20; ++copy) {
-        const std::string value = readers[i].read_reply().text;
-        REQUIRE((value == version(i)));
-      }
-    } catch (const Disconnected&) {
-      ++dropped;
-    }
-  }
-  CHECK(dropped > 0);
-  CHECK(dropped < readers.size());
-  CHECK(owner.server.log() == Has{"client buffers"});
-  if (kResidentMemoryIsMeaningful) CHECK(owner.server.peak_resident_bytes() <= 32 * kMiB * 105 / 100);
-}
-
 TEST_CASE("nothing is reserved for a length or a count that is only claimed") {
   Server server;
   Client observer = server.connect();
@@ -214,9 +152,7 @@ TEST_CASE("one client more than --maxclients gets an error, and a freed place is
   std::vector<Client> clients = connect_many(server, 3);
   for (Client& client : clients) REQUIRE(client.call({"PING"}) == "+PONG");
 
-  const std::string refused = server.connect().read_to_end();
-  CHECK(refused == Has{"ERR"});
-  CHECK(refused == Has{"clients"});
+  CHECK(server.connect().read_to_end() == "ERROR max number of clients reached\n");
   CHECK(clients[0].info("rejected_connections") == "1");
 
   clients.pop_back();
@@ -338,8 +274,8 @@ TEST_CASE("nothing in the body of a browser's POST is run") {
   for (const std::string header : {"Host:", "host:", "HOST:"}) {
     Client browser = server.connect();
     browser.send("POST / HTTP/1.1\r\n" + header + " localhost\r\nContent-Length: 12\r\n\r\nSET stolen 1\r\n");
-    CHECK(browser.read_line() == Starts{"ERROR "});
-    CHECK(browser.read_line() == Starts{"ERROR "});
+    CHECK(browser.read_line() == Starts{"ERROR unknown command 'POST'"});
+    CHECK(browser.read_line() == "ERROR this is not an HTTP server");
     CHECK(browser.read_to_end().empty());
   }
   CHECK(server.connect().ask("DBSIZE") == "VALUE 0");

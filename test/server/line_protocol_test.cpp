@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(Conversation, "counters answer with their new value") {
   CHECK(ask("INCRBY n -11") == "VALUE -10");
   CHECK(ask("DECR n") == "VALUE -11");
   CHECK(ask("SET n word") == "OK");
-  CHECK(ask("INCR n") == Starts{"ERROR "});
+  CHECK(ask("INCR n") == Starts{"ERROR value is not an integer"});
   CHECK(ask("GET n") == "VALUE word");
 }
 
@@ -75,7 +75,7 @@ TEST_CASE_FIXTURE(Conversation, "command words take any letter case, while keys 
 
 TEST_CASE_FIXTURE(Conversation, "blanks, blank lines, CRLF and a leading byte-order mark are passed over") {
   CHECK(replies_to("\xEF\xBB\xBFSET k v\r\n\n\r\n \t \n \tGET \t k\t \r\n") == "OK\nVALUE v\n");
-  CHECK(replies_to("PING\n\xEF\xBB\xBFPING\n") == Starts{"VALUE PONG\nERROR "});
+  CHECK(replies_to("PING\n\xEF\xBB\xBFPING\n") == Starts{"VALUE PONG\nERROR unknown command"});
   CHECK(replies_to("\n \r\n\t ").empty());
 }
 
@@ -118,7 +118,7 @@ TEST_CASE_FIXTURE(Conversation, "a bad request gets an error with its usage, and
 
 TEST_CASE_FIXTURE(Conversation, "a connection keeps the dialect of its first bytes") {
   CHECK(replies_to("*star\nPING\n") == Has{"\nVALUE PONG\n"});
-  CHECK(replies_to("PING\n*1\r\nPING\n") == Starts{"VALUE PONG\nERROR "});
+  CHECK(replies_to("PING\n*1\r\nPING\n") == Starts{"VALUE PONG\nERROR unknown command"});
   CHECK(replies_to(encode({"PING"}) + "PING\r\n") == Starts{"+PONG\r\n-ERR Protocol error"});
 }
 
@@ -134,13 +134,13 @@ TEST_CASE_FIXTURE(Conversation, "users' bytes never add a line to a reply or to 
   Client resp = server.connect();
   for (const char* value : {"one\nforged", "one\rforged"}) {
     REQUIRE(resp.call({"SET", "k", value}) == "+OK");
-    CHECK(ask("GET k") == Starts{"ERROR "});
+    CHECK(ask("GET k") == Starts{"ERROR the value holds a line break"});
     CHECK(ask("PING") == "VALUE PONG");
   }
   CHECK_FALSE(contains(ask("NO\rforged"), "\r"));
   CHECK(resp.call({"NO\r\n+forged", "such\r\n+forged"}) == Starts{"-ERR unknown command"});
   CHECK(resp.call({"PING"}) == "+PONG");
-  CHECK(replies_to("Host: \rforged\n") == Starts{"ERROR "});
+  CHECK(replies_to("Host: \rforged\n") == "ERROR this is not an HTTP server\n");
   CHECK_FALSE(contains(server.log(), "\rforged"));
 }
 
@@ -163,7 +163,7 @@ TEST_CASE_FIXTURE(Conversation, "a line over the limit gets one error, and the r
   client.send("SET k ");
   const std::string piece(kMiB, 'v');
   for (int i = 0; i < 300; ++i) client.send(piece);
-  CHECK(ask(" SET smuggled 1") == Starts{"ERROR "});
+  CHECK(ask(" SET smuggled 1") == Starts{"ERROR the line is too long"});
   CHECK(ask("DBSIZE") == "VALUE 0");
   if (kResidentMemoryIsMeaningful) CHECK(server.peak_resident_bytes() < 200 * kMiB);
 }
@@ -172,8 +172,8 @@ TEST_CASE_FIXTURE(Conversation, "the largest key and value are taken, and one by
   const std::string longest(65'535, 'k');
   const std::string largest(64 * kMiB, 'v');
   CHECK(ask("SET " + longest + ' ' + largest) == "OK");
-  CHECK(ask("SET " + longest + "k v") == Starts{"ERROR "});
-  CHECK(ask("SET k v" + largest) == Starts{"ERROR "});
+  CHECK(ask("SET " + longest + "k v") == Starts{"ERROR key is too long"});
+  CHECK(ask("SET k v" + largest) == Starts{"ERROR string exceeds maximum allowed size"});
   CHECK((ask("GET " + longest) == "VALUE " + largest));
   CHECK(ask("DBSIZE") == "VALUE 1");
 }

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "test/server/limited.hpp"
+#include "test/support/seed.hpp"
 
 namespace miftah::test {
 
@@ -20,10 +21,10 @@ TEST_CASE_FIXTURE(Limited, "a full store refuses writes, keeps every key, and st
                                                  {"MSET", "small", "2", "new", value},
                                                  {"APPEND", "small", value},
                                                  {"SETRANGE", "small", "10000000", "x"}}) {
-    CHECK(call(command) == Starts{"-OOM"});
+    CHECK_MESSAGE(call(command) == kStoreFull, command[0]);
   }
-  CHECK(call({"EVAL", "return redis.call('SET', 'new', ARGV[1])", "0", value}) == Has{"OOM"});
-  CHECK(server.connect().ask("SET new " + value) == Starts{"ERROR "});
+  CHECK(call({"EVAL", "return redis.call('SET', 'new', ARGV[1])", "0", value}) == Starts{kScriptStopped});
+  CHECK(server.connect().ask("SET new " + value) == Starts{"ERROR OOM command not allowed"});
   CHECK(client.number({"DBSIZE"}) == keys);
   CHECK(call({"GET", "small"}) == "1");
   CHECK(call({"TTL", "small"}) == ":-1");
@@ -61,7 +62,8 @@ TEST_CASE_FIXTURE(Evicting, "with --evict no write is refused, whatever the size
 }
 
 TEST_CASE_FIXTURE(Evicting, "the limit holds while large values of many sizes replace each other") {
-  std::minstd_rand random(1);
+  INFO(how_to_repeat());
+  std::minstd_rand random(seed());
   const auto set = [&](size_t) {
     return Words{"SET", key(random() % 400), std::string(1 + random() % (400 * kKiB), 'v')};
   };
@@ -69,30 +71,26 @@ TEST_CASE_FIXTURE(Evicting, "the limit holds while large values of many sizes re
   CHECK(call({"SET", "large", std::string(kLimit / 4, 'L')}) == "+OK");
 }
 
-TEST_CASE_FIXTURE(Evicting, "a full cache takes a value of a quarter of its limit, and sends it back") {
-  write(kLimit, 1000);
-  const std::string value(kLimit / 4, 'L');
-  REQUIRE(call({"SET", "large", value}) == "+OK");
-  write(kLimit / 4, 1000);
-  REQUIRE(call({"SET", "large", value}) == "+OK");
-  CHECK((call({"GET", "large"}) == value));
-}
-
 TEST_CASE_FIXTURE(Evicting, "a write that can never fit is refused, and evicts nothing") {
   write(kLimit / 2, 1000);
-  CHECK(call({"SETRANGE", "huge", std::to_string(kLimit), "x"}) == Starts{"-OOM"});
+  CHECK(call({"SETRANGE", "huge", std::to_string(kLimit), "x"}) == kCanNeverFit);
   CHECK(client.info("evicted_keys") == "0");
 }
 
 TEST_CASE_FIXTURE(Evicting, "a value just too large is refused before anything is evicted to receive it") {
   write(kLimit, 100'000);
   const std::string evicted = client.info("evicted_keys");
+  const std::string ending = std::string(kLimit, 'v') + "\r\n";
   // Downwards from a size that is plainly too large, to the first that is taken.
-  for (size_t size = kLimit / 2;; size -= 128 * kKiB) {
+  for (size_t size = kLimit - 8 * kMiB;; size -= kMiB) {
     CAPTURE(size);
     Client writer = server.connect();
-    writer.try_send(encode({"SET", "huge", std::string(size, 'v')}));
-    if (writer.read_reply().text == "+OK") break;
+    writer.send("*3\r\n$3\r\nSET\r\n$4\r\nhuge\r\n$" + std::to_string(size) + "\r\n");
+    writer.try_send(std::string_view(ending).substr(ending.size() - size - 2));
+    const std::string reply = writer.read_reply().text;
+    if (reply == "+OK") break;
+    REQUIRE(reply == kCanNeverFit);
+    REQUIRE(size > kPromised);
     REQUIRE(client.info("evicted_keys") == evicted);
   }
 }
@@ -128,9 +126,65 @@ TEST_CASE_FIXTURE(Evicting, "a busy database evicts from an idle one") {
   CHECK(client.number({"DBSIZE"}) * 4000 > kLimit / 2);
 }
 
+TEST_CASE_FIXTURE(Evicting, "keys in use in one database outlive a flood in another") {
+  constexpr size_t kHot = 2000;
+  Client reader = server.connect();
+  REQUIRE(reader.call({"SELECT", "1"}) == "+OK");
+  REQUIRE(reader.call(with_keys({"MSET"}, "", kHot, std::string(1000, 'h'))) == "+OK");
+  for (int round = 0; round < 100; ++round) {
+    REQUIRE(reader.count_replies(kHot, "h", [](size_t i) { return Words{"GET", key(i)}; }) == kHot);
+    write(kLimit / 32, 1000);
+  }
+  CHECK(client.info_number("evicted_keys") > 100'000);
+}
+
+TEST_CASE("due keys make room before a lasting key is evicted or a write refused") {
+  Words flags = {"--no-journal"};
+  SUBCASE("in a store") {}
+  SUBCASE("in a cache") {
+    flags.emplace_back("--evict");
+  }
+  Limited limited(flags, 64 * kMiB);
+  REQUIRE(limited.write(30'000'000, 100) == 30'000'000);
+  const std::string value(1000, 'b');
+  for (size_t batch = 0; batch < 100; ++batch) {
+    // At no more than 100,000 writes a second, only a few megabytes are alive at once.
+    const auto next = std::chrono::steady_clock::now() + 10ms;
+    const auto set = [&](size_t i) { return Words{"SET", 'b' + key(batch * 1000 + i), value, "PX", "20"}; };
+    REQUIRE(limited.client.count_replies(1000, "+OK", set) == 1000);
+    std::this_thread::sleep_until(next);
+  }
+  CHECK(eventually([&] { return limited.client.number({"DBSIZE"}) <= 300'000; }));
+  CHECK(limited.client.number({"DBSIZE"}) == 300'000);
+  CHECK(limited.client.info("evicted_keys") == "0");
+}
+
+TEST_CASE("a turn on a full store does not visit its idle connections") {
+  rlimit descriptors{};
+  checked(::getrlimit(RLIMIT_NOFILE, &descriptors), "getrlimit");
+  descriptors.rlim_cur = descriptors.rlim_max;
+  checked(::setrlimit(RLIMIT_NOFILE, &descriptors), "setrlimit");
+
+  Limited full({"--no-journal"}, 16 * kMiB);
+  full.fill(1000);
+  const auto cost_of_turns = [&] {
+    const auto before = full.server.cpu_time();
+    for (int turn = 0; turn < 2000; ++turn) full.call({"EXISTS", key(0)});
+    return (full.server.cpu_time() - before).count();
+  };
+  const auto alone = cost_of_turns();
+  std::vector<Client> idle;
+  while (idle.size() < std::min<size_t>(10'000, descriptors.rlim_max - 100))
+    idle.push_back(full.connect_unbuffered());
+  REQUIRE(eventually([&] { return full.client.info_number("connected_clients") == idle.size() + 1; }));
+  // Visiting them all costs many times what a turn does, so this margin leaves room for a busy machine.
+  CHECK(eventually([&] { return cost_of_turns() < 3 * alone; }));
+}
+
 TEST_CASE("the limit holds with the journal on, while values change size") {
   Limited limited({"--evict"});
-  std::mt19937 random(1);
+  INFO(how_to_repeat());
+  std::mt19937 random(seed());
   const auto set = [&](size_t) {
     const size_t size = random() % (size_t{16} << random() % 12);
     return Words{"SET", key(random() % 30'000), std::string(size, 'v')};

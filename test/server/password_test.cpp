@@ -13,13 +13,16 @@ struct Guarded : Connected {
 TEST_SUITE_BEGIN("password");
 
 TEST_CASE_FIXTURE(Guarded, "the line protocol runs nothing until AUTH succeeds") {
-  for (const char* request : {"SET k v", "GET k", "PING", "DBSIZE", "AUTH", "AUTH open", "AUTH open-sesame!",
-                              "AUTH OPEN-SESAME", "SET k v"}) {
-    CHECK(client.ask(request) == Starts{"ERROR "});
+  CHECK(client.ask("AUTH") == Starts{"ERROR missing argument"});
+  for (const char* request : {"AUTH open", "AUTH open-sesame!", "AUTH OPEN-SESAME"}) {
+    CHECK(client.ask(request) == Starts{"ERROR WRONGPASS"});
+  }
+  for (const char* request : {"SET k v", "GET k", "PING", "DBSIZE"}) {
+    CHECK(client.ask(request) == Starts{"ERROR NOAUTH"});
   }
   CHECK(client.ask("AUTH open-sesame") == "OK");
   CHECK(client.ask("DBSIZE") == "VALUE 0");
-  CHECK(server.connect().ask("DBSIZE") == Starts{"ERROR "});
+  CHECK(server.connect().ask("DBSIZE") == Starts{"ERROR NOAUTH"});
   CHECK(server.connect().ask("QUIT") == "OK");
 }
 
@@ -48,7 +51,7 @@ TEST_CASE_FIXTURE(Guarded, "requests are limited to 16 KiB before AUTH, but not 
 
   Client line = server.connect();
   line.send("AUTH " + value);
-  CHECK(line.read_line() == Starts{"ERROR "});
+  CHECK(line.read_line() == Starts{"ERROR the line is too long"});
   line.send("\nAUTH open-sesame\nSET k " + value + '\n');
   CHECK(line.read_line() == "OK");
   CHECK(line.read_line() == "OK");
@@ -83,8 +86,9 @@ TEST_CASE("a password file's line ending is no part of the password, which guard
 
 TEST_CASE("AUTH on a server without a password is an error") {
   const Server server;
-  CHECK(server.connect().ask("AUTH anything") == Starts{"ERROR "});
-  CHECK(server.connect().call({"AUTH", "anything"}) == Starts{"-ERR"});
+  CHECK(server.connect().ask("AUTH anything") == Starts{"ERROR AUTH <password> called without any password"});
+  CHECK(server.connect().call({"AUTH", "anything"}) ==
+        Starts{"-ERR AUTH <password> called without any password"});
 }
 
 TEST_SUITE_END();

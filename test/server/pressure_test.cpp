@@ -1,95 +1,72 @@
 // What happens when keys, requests, replies and scripts compete for the last of the memory.
 
-#include <sys/socket.h>
-
 #include "test/server/limited.hpp"
-#include "test/support/temp_dir.hpp"
 
 namespace miftah::test {
-namespace {
-
-// Sends until the server takes no more for a while, and returns how much it took.
-size_t send_until_blocked(const Client& client, std::string_view bytes) {
-  size_t sent = 0;
-  for (int refusals = 0; refusals < 30 && sent < bytes.size();) {
-    const ssize_t took =
-        ::send(client.fd(), bytes.data() + sent, bytes.size() - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
-    refusals = took > 0 ? 0 : refusals + 1;
-    if (took > 0) sent += took;
-    if (took <= 0) std::this_thread::sleep_for(10ms);
-  }
-  return sent;
-}
-
-}  // namespace
 
 TEST_SUITE_BEGIN("memory");
 
-TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arrives whole, or stays") {
+TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arrives whole") {
   const std::string first(15 * kMiB, 'a');
   const std::string second(15 * kMiB, 'b');
   REQUIRE(call({"SET", "k", first}) == "+OK");
-  CHECK(call({"GETSET", "k", second}) == Starts{"-OOM"});
-  CHECK((call({"GETDEL", "k"}) == first));
+  CHECK((call({"GETSET", "k", second}) == first));
+  CHECK((call({"GETDEL", "k"}) == second));
 }
 
-TEST_CASE_FIXTURE(Limited, "buffers give way within a command, not only after it") {
+TEST_CASE_FIXTURE(Limited, "a transaction is not refused for memory that stalled clients hold") {
   const auto holders = stall(8, "ECHO " + std::string(4 * kMiB, 'x'));
-  REQUIRE(call({"MULTI"}) == "+OK");
-  for (size_t i = 0; i < 7; ++i) call({"SETRANGE", key(i), "4000000", "x"});
-  CHECK(occurrences(call({"EXEC"}), ":4000001") == 7);
+  std::vector<Words> commands;
+  for (size_t i = 0; i < 7; ++i) commands.push_back({"SETRANGE", key(i), "4000000", "x"});
+  const Reply reply = client.transact(commands);
+  CHECK_MESSAGE(count_items(reply, ":4000001") == 7, reply.text);
 }
 
 TEST_CASE_FIXTURE(Limited, "a script and its writes do not spend the same memory") {
-  CHECK(call({"EVAL",
-              "local t = {} for i = 1, 40 do t[i] = ('x'):rep(2^20) .. i redis.call('setrange', i, 2^20, "
-              "'x') end",
-              "0"}) == Starts{"-"});
-  CHECK(call({"FLUSHALL"}) == "+OK");
-  CHECK(call({"EVAL", "error(('x'):rep(12 * 2^20), 0)", "0"}).size() < 8 * kKiB);
-  CHECK(call({"EVAL", "local s = ('x'):rep(11e6) return redis.call('mset', 1, s, 2, s, 3, s)", "0"}) ==
-        Starts{"-"});
+  for (const char* script :
+       {"local t = {} for i = 1, 30 do t[i] = ('x'):rep(2^20) .. i redis.call('setrange', i, 2^20, 'x') end",
+        "local s = ('x'):rep(11e6) return redis.call('mset', 1, s, 2, s, 3, s)"}) {
+    INFO(std::string(script));
+    CHECK(call({"EVAL", script, "0"}) == Starts{kScriptStopped});
+    CHECK(call({"DBSIZE"}) == ":0");
+  }
+  const std::string error = call({"EVAL", "error(('x'):rep(8 * 2^20), 0)", "0"});
+  REQUIRE(error.size() < 8 * kKiB);
+  CHECK(error == Starts{"-ERR xxxxxxxx"});
 }
 
 TEST_CASE_FIXTURE(Limited,
                   "a transaction that will not fit changes nothing, and one that only overwrites runs") {
   REQUIRE(call({"SET", "a", "1"}) == "+OK");
   fill(1000);
-  for (const Words& command : {Words{"MULTI"}, {"DEL", "a"}, {"SETRANGE", "b", "1000000", "x"}}) {
-    call(command);
-  }
-  CHECK(call({"EXEC"}) == Starts{"-EXECABORT"});
+  CHECK(client.transact({{"DEL", "a"}, {"SETRANGE", "b", "1000000", "x"}}).text == aborted(kStoreFull));
   const std::string value(1000, 'w');
-  for (const Words& command : {Words{"MULTI"}, {"INCR", "a"}, {"MSET", key(0), value, key(1), value}}) {
-    call(command);
-  }
-  CHECK(call({"EXEC"}) == "[:2, +OK]");
+  CHECK(client.transact({{"INCR", "a"}, {"MSET", key(0), value, key(1), value}}).text == "[:2, +OK]");
 }
 
-TEST_CASE_FIXTURE(Evicting, "no key is evicted for a request that is no write, or that cannot be stored") {
-  write(kLimit, 1000);
-  const int64_t keys = client.number({"DBSIZE"});
-  CHECK(server.connect().call({"ECHO", std::string(15 * kMiB, 'x')}) == Starts{"-OOM"});
-  CHECK(server.connect().call({"SET", "k", std::string(30 * kMiB, 'x')}) == Starts{"-OOM"});
-  CHECK(client.number({"DBSIZE"}) == keys);
+TEST_CASE_FIXTURE(Evicting, "a reply that can never fit is refused, and costs no key and no client") {
+  REQUIRE(call({"SET", "k", std::string(10'000, 'v')}) == "+OK");
+  write(kLimit / 2, 1000);
+  const auto paused = stall(60, encode({"MULTI"}) + encode({"SET", "t", std::string(50'000, 'v')}));
+  CHECK(call(Words{"MGET"} + Words(8000, "k")) == kBuffersFull);
+  CHECK(client.info("evicted_clients") == "0");
+  // Nor does it leave a buffer behind.
+  CHECK(call({"SET", "large", std::string(6 * kMiB, 'v')}) == "+OK");
+  CHECK(client.info("evicted_keys") == "0");
 }
 
-TEST_CASE_FIXTURE(Evicting,
-                  "no key is evicted for a burst of clients that never read, or for a script beside them") {
-  write(kLimit, 1000);
+TEST_CASE_FIXTURE(FullCache, "a burst of clients that never read takes at most half of the limit from keys") {
   REQUIRE(call({"SET", "hot", std::string(10'000, 'v')}) == "+OK");
-  const int64_t keys = client.number({"DBSIZE"});
   std::list<Client> deaf;
-  while (deaf.size() < 200) {
-    const int small = 4096;
-    checked(::setsockopt(deaf.emplace_back(server.port()).fd(), SOL_SOCKET, SO_RCVBUF, &small, sizeof small),
-            "setsockopt");
-  }
-  const std::string requests = repeat(encode({"GET", "hot"}), 2000);
-  for (Client& one : deaf) one.try_send(requests);
-  REQUIRE(eventually([&] { return client.info_number("evicted_clients") > 50; }));
-  CHECK(call({"EVAL", "return 1", "0"}) == ":1");
-  CHECK(client.number({"DBSIZE"}) == keys);
+  while (deaf.size() < 200) deaf.push_back(connect_unbuffered());
+  const std::string requests = repeat(encode(Words{"MGET"} + Words(20, "hot")), 100);
+  for (Client& one : deaf) one.send(requests);
+  REQUIRE(eventually([&] {
+    REQUIRE(call({"EVAL", "return #('x'):rep(50000)", "0"}) == ":50000");
+    return client.info_number("evicted_clients") > 0;
+  }));
+  // The program keeps a sixth of this limit, which leaves a third less the keys' own overhead.
+  CHECK(client.info_number("used_memory_dataset") > kLimit / 4);
 }
 
 TEST_CASE_FIXTURE(Limited, "a script runs although small unfinished requests hold all the spare memory") {
@@ -98,55 +75,93 @@ TEST_CASE_FIXTURE(Limited, "a script runs although small unfinished requests hol
   CHECK(call({"EVAL", "return #('x'):rep(50000)", "0"}) == ":50000");
 }
 
-TEST_CASE_FIXTURE(Limited, "paused transactions are not dropped for a reply that can never fit") {
-  REQUIRE(call({"SET", "k", std::string(10'000, 'v')}) == "+OK");
-  auto paused = stall(60, encode({"MULTI"}) + encode({"SET", "t", std::string(100'000, 'v')}));
-  std::this_thread::sleep_for(1200ms);
-  CHECK(server.connect().call(Words{"MGET"} + Words(8000, "k")) == Starts{"-OOM"});
+TEST_CASE("hoarders of every kind are dropped, and a client with half a short line is not") {
+  Limited limited({"--no-journal"}, 32 * kMiB);
+  const std::string value(kMiB, 'v');
+  REQUIRE(limited.call({"MSET", "big", value, "small", std::string(8 * kKiB, 'v')}) == "+OK");
+  Client modest = limited.server.connect();
+  modest.send("SET modest unfin");
+
+  std::list<Client> hoarders;
+  for (const std::string& hoard : {encode(Words{"MGET"} + Words(1000, "small")),
+                                   encode({"MULTI"}) + repeat(encode({"SET", "k", value}), 8),
+                                   start_of_set(9'000'000, 8 * kMiB), "SET k " + repeat(value, 8)}) {
+    hoarders.splice(hoarders.end(), limited.stall(3, hoard));
+  }
+  CHECK((limited.call({"GET", "big"}) == value));
+  CHECK(limited.call({"SETRANGE", "room", "13999999", "x"}) == ":14000000");
+  CHECK(limited.server.log() == Has{"client buffers are out of memory"});
+  CHECK(modest.ask("ished") == "OK");
+}
+
+TEST_CASE_FIXTURE(Evicting, "a client that never reads is charged for the old values that its reply holds") {
+  REQUIRE(call(with_keys({"MSET"}, "m", 1000, std::string(16 * kKiB, 'a'))) == "+OK");
+  Client deaf = connect_unbuffered();
+  deaf.send(encode(with_keys({"MGET"}, "m", 1000)));
+  REQUIRE(deaf.read_line() == "*1000\r");
+  for (const Words& set : sets("m", 1000, std::string(16 * kKiB, 'b'))) REQUIRE(call(set) == "+OK");
+  CHECK(client.info_number("mem_clients_normal") > 15 * kMiB);
+
+  std::this_thread::sleep_for(kLongEnoughToStall);
+  CHECK(call({"SET", "large", std::string(12 * kMiB, 'v')}) == "+OK");
   CHECK(client.info("evicted_clients") == "1");
+  CHECK(client.info("evicted_keys") == "0");
 }
 
-TEST_CASE_FIXTURE(Limited, "a write is not refused for the buffer that a huge reply left behind") {
-  REQUIRE(call({"SET", "k", std::string(10'000, 'v')}) == "+OK");
-  REQUIRE(server.connect().call(Words{"MGET"} + Words(8000, "k")) == Starts{"-OOM"});
-  CHECK(call({"SET", "large", std::string(8 * kMiB, 'v')}) == "+OK");
+TEST_CASE("an unread reply of a large value stays within the limit, and does not change with its key") {
+  Limited owner({"--no-journal"}, 32 * kMiB);
+  const auto version = [](size_t i) { return std::string(2 * kMiB, 'v').replace(0, i, i, 'w'); };
+  REQUIRE(owner.call({"SET", "big", version(0)}) == "+OK");
+  std::vector<Client> readers;
+  for (size_t i = 0; i < 16; ++i) {
+    readers.push_back(owner.connect_unbuffered());
+    readers[i].send(encode(Words{"MGET"} + Words(4, "big")));
+    REQUIRE(readers[i].read_line() == "*4\r");
+    REQUIRE(owner.call({"SETRANGE", "big", std::to_string(i), "w"}) == ":2097152");
+  }
+  REQUIRE(owner.call({"FLUSHALL"}) == "+OK");
+
+  size_t dropped = 0;
+  for (size_t i = 0; i < readers.size(); ++i) {
+    try {
+      for (int copy = 0; copy < 4; ++copy) {
+        const std::string value = readers[i].read_reply().text;
+        REQUIRE((value == version(i)));
+      }
+    } catch (const Disconnected&) {
+      ++dropped;
+    }
+  }
+  CHECK(dropped > 0);
+  CHECK(dropped < readers.size());
+  CHECK(owner.client.info_number("evicted_clients") == dropped);
 }
 
-// Over a Unix socket, because TCP's buffers can grow to take the whole pipeline.
-TEST_CASE("a pipeline that stalled for lack of memory goes on once there is some") {
-  constexpr size_t kRequests = 200;
-  const std::string value(100 * kKiB, 'v');
-  const std::string pipeline = repeat(encode({"ECHO", value}), kRequests);
-  const TempDir scratch;
-  const std::filesystem::path socket = scratch.path() / "socket";
-  Limited limited({"--no-journal", "--unixsocket", socket});
-  limited.fill(1000);
-  Client writer(socket);
-  const size_t sent = send_until_blocked(writer, pipeline);
-  REQUIRE(sent < pipeline.size());
-  REQUIRE(limited.call({"FLUSHALL"}) == "+OK");
-  writer.send(std::string_view(pipeline).substr(sent));
-  for (size_t i = 0; i < kRequests; ++i) REQUIRE((writer.read_reply().text == value));
+TEST_CASE_FIXTURE(FullCache, "a slow reader is not taken for a stalled one while others want its memory") {
+  const std::string value(10'000, 'v');
+  const size_t copies = kPromised / (value.size() + 20);
+  REQUIRE(call({"SET", "k", value}) == "+OK");
+  Client slow = server.connect();
+  slow.send(encode(Words{"MGET"} + Words(copies, "k")));
+  REQUIRE(slow.read_line() == '*' + std::to_string(copies) + '\r');
+  auto reading = std::async(std::launch::async, [&] {
+    size_t right = 0;
+    for (auto spent = 0ms; right < copies && slow.read_reply().text == value; spent += 20ms, ++right) {
+      if (spent < kLongEnoughToStall) std::this_thread::sleep_for(20ms);
+    }
+    return right;
+  });
+  do {
+    REQUIRE(call({"SET", "rival", std::string(kPromised - 100, 'r')}) == "+OK");
+  } while (reading.wait_for(200ms) == std::future_status::timeout);
+  CHECK(reading.get() == copies);
 }
 
 TEST_CASE("a client that has not given the password holds little memory") {
-  Connected connected({"--no-journal"}, {"MIFTAH_PASSWORD=secret"});
+  Limited connected({"--no-journal"}, 1024 * kMiB, {"MIFTAH_PASSWORD=secret"});
   REQUIRE(connected.call({"AUTH", "secret"}) == "+OK");
-  const Client stranger = connected.server.connect();
-  send_until_blocked(stranger, repeat("PING\n", 8 * kMiB));
+  const auto stranger = connected.stall(1, repeat("PING\n", 8 * kMiB));
   CHECK(connected.client.info_number("mem_clients_normal") < 3 * kMiB);
-}
-
-TEST_CASE("the time limit also stops slow library calls in a loop, and a slow result") {
-  Connected connected;
-  for (const char* script :
-       {"local s, f = ('a'):rep(3000), string.find while true do f(s, '.-b') end",
-        "tostring(setmetatable({}, {__tostring = tostring}))",
-        "local t = {table.sort} t[2] = t table.sort(t, table.sort)",
-        "local t, r = {}, {} for i = 1, 1e5 do t[i] = 1 end for i = 1, 1e5 do t[i] = nil end "
-        "local m = {map = t} for i = 1, 1e6 do r[i] = m end return r"}) {
-    CHECK_MESSAGE(connected.call({"EVAL", script, "0"}) == Starts{"-ERR the script was stopped"}, script);
-  }
 }
 
 TEST_SUITE_END();

@@ -26,9 +26,9 @@ TEST_SUITE_BEGIN("start-up");
 TEST_CASE("--help names every flag, and --version the version that INFO reports") {
   Process help({server_program(), "--help"});
   CHECK(help.wait() == 0);
-  for (const char* flag :
-       {"--port", "--bind", "--allow-anonymous", "--unixsocket", "--password-file", "--dir", "--no-journal",
-        "--fsync", "--repair", "--maxmemory", "--evict", "--maxclients", "--loglevel", "--version"}) {
+  for (const char* flag : {"--port", "--bind", "--allow-anonymous", "--unixsocket", "--password-file",
+                           "--dir", "--no-journal", "--fsync", "--repair", "--maxmemory", "--evict",
+                           "--maxclients", "--script-timeout", "--loglevel", "--version"}) {
     CHECK(help.output() == Has{flag});
   }
   Process version({server_program(), "--version"});
@@ -50,6 +50,8 @@ TEST_CASE("a bad flag or variable gives one line that names it") {
                                                {"--maxmemory", "15mb"},
                                                {"--maxmemory", "-1gb"},
                                                {"--maxmemory", "99999999999999gb"},
+                                               {"--script-timeout", "-1"},
+                                               {"--script-timeout", "soon"},
                                                {"--password", "secret"}}) {
     CHECK(refusal(flags) == Has{flags[0]});
   }

@@ -72,6 +72,7 @@ void Client::reset_on_close() {
 
 bool Client::receive() {
   received_.erase(0, std::exchange(consumed_, 0));
+  std::this_thread::sleep_for(pause_);
   std::array<char, 64 * kKiB> chunk;
   const ssize_t got = ::recv(fd(), chunk.data(), chunk.size(), 0);
   if (got < 0 && errno == ECONNRESET) throw Disconnected("the server reset the connection");
@@ -127,6 +128,17 @@ Reply Client::read_reply() {
 
 Reply Client::call_for_reply(const Words& command) {
   send(encode(command));
+  return read_reply();
+}
+
+Reply Client::transact(const std::vector<Words>& commands) {
+  std::string requests = encode({"MULTI"});
+  for (const Words& command : commands) requests += encode(command);
+  try_send(requests + encode({"EXEC"}));
+  for (size_t i = 0; i <= commands.size(); ++i) {
+    Reply reply = read_reply();
+    if (reply.text != (i == 0 ? "+OK" : "+QUEUED")) return reply;
+  }
   return read_reply();
 }
 

@@ -39,6 +39,8 @@ class Client {
   void finish_sending();
   // Makes the destructor send a reset.
   void reset_on_close();
+  // Makes a slow reader, which pauses before it takes each 64 KiB.
+  void pace(std::chrono::milliseconds pause) { pause_ = pause; }
   int fd() const { return socket_.get(); }
 
   // The line protocol. Lines come without their LF.
@@ -51,6 +53,8 @@ class Client {
   std::string call(const Words& command) { return call_for_reply(command).text; }
   Reply call_for_reply(const Words& command);
   Reply read_reply();
+  // Sends MULTI, the commands and EXEC in one piece. Returns the reply to EXEC, or an error that came sooner.
+  Reply transact(const std::vector<Words>& commands);
   int64_t number(const Words& command);
   std::string info(const std::string& field);
   size_t info_number(const std::string& field) { return std::stoul(info(field)); }
@@ -78,6 +82,7 @@ class Client {
   Descriptor socket_;
   std::string received_;
   size_t consumed_ = 0;
+  std::chrono::milliseconds pause_{0};
 };
 
 }  // namespace miftah::test

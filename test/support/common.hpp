@@ -6,6 +6,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <future>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -33,6 +34,14 @@ bool eventually(const Condition& holds) {
     std::this_thread::sleep_for(2ms);
   }
   return true;
+}
+
+// Runs `work(0)` to `work(count - 1)`, each in a thread of its own, and passes on what one of them throws.
+template <typename Work>
+void at_once(size_t count, const Work& work) {
+  std::vector<std::future<void>> threads;
+  for (size_t i = 0; i < count; ++i) threads.push_back(std::async(std::launch::async, work, i));
+  for (auto& thread : threads) thread.get();
 }
 
 // Passes on the result of a system call, or throws if it failed.

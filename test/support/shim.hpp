@@ -27,6 +27,12 @@ class Shim {
   void inject(Fault fault) const { write_file(root() + fault_file(fault), ""); }
   void clear(Fault fault) const { std::filesystem::remove(root() + fault_file(fault)); }
 
+  void fail_allocations(uint32_t seed) const {
+    write_file(root() + kShimSeed, std::to_string(seed));
+    inject(Fault::NoMemory);
+  }
+  size_t failed_allocations() const { return read_file(root() + kShimShortages).size(); }
+
  private:
   std::string root() const { return root_.path(); }
 

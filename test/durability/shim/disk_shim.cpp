@@ -14,7 +14,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <optional>
+#include <random>
 #include <span>
 #include <string>
 #include <string_view>
@@ -45,13 +47,18 @@ int fail(int error) {
   return -1;
 }
 
+// Negative if nothing is traced.
+int trace() {
+  static const int fd = REAL(open)(shared(kShimTrace).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+  return fd;
+}
+
 void record(Kind kind, const Name& name, uint64_t number = 0, std::string_view bytes = {}) {
-  static const int trace = REAL(open)(shared(kShimTrace).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (trace < 0 || !name) return;
+  if (trace() < 0 || !name) return;
   const EventHeader header{kind, number, name->size(), bytes.size()};
   std::string event(reinterpret_cast<const char*>(&header), sizeof header);
   event.append(*name).append(bytes);
-  if (::write(trace, event.data(), event.size()) != std::ssize(event)) std::abort();
+  if (::write(trace(), event.data(), event.size()) != std::ssize(event)) std::abort();
 }
 
 fs::path path_of(int fd) {
@@ -105,10 +112,39 @@ int sync_in_place(int fd, int (*sync)(int)) {
   return finish_sync(0, in_force(Fault::SkippedSync) || sync(fd) == 0) ? 0 : fail(EIO);
 }
 
+// After a failure none follows until the server has sent something, so that the longest retry can finish.
+bool failed_since_last_send = false;
+
+// From none to about a thousand, and mostly few.
+size_t bookings_before_next_failure() {
+  static std::mt19937 random([] {
+    uint32_t seed = 0;
+    std::ifstream(shared(kShimSeed)) >> seed;
+    return seed;
+  }());
+  const size_t most = size_t{2} << random() % 10;
+  return random() % most;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): the C library's names are reserved
 extern "C" {
+
+// The server asks this, where it is defined, before each booking of memory.
+bool miftah_allocation_fails() {
+  static size_t spared = 0;
+  if (failed_since_last_send) return false;
+  if (spared > 0) {
+    --spared;
+    return false;
+  }
+  if (!in_force(Fault::NoMemory)) return false;
+  spared = bookings_before_next_failure();
+  failed_since_last_send = true;
+  std::ofstream(shared(kShimShortages), std::ios::app) << '.';
+  return true;
+}
 
 int open(const char* path, int flags, ...) {
   va_list rest;
@@ -193,12 +229,16 @@ int socket(int family, int type, int protocol) noexcept {
 }
 
 ssize_t send(int fd, const void* bytes, size_t size, int flags) {
+  failed_since_last_send = false;
   const ssize_t sent = REAL(send)(fd, bytes, size, flags);
   if (sent > 0) record(Kind::Send, "", 0, std::string_view(static_cast<const char*>(bytes), sent));
   return sent;
 }
 
 ssize_t sendmsg(int fd, const msghdr* message, int flags) {
+  failed_since_last_send = false;
+  // The copy below would count as the server's own memory.
+  if (trace() < 0) return REAL(sendmsg)(fd, message, flags);
   std::string bytes;
   for (const iovec& piece : std::span(message->msg_iov, message->msg_iovlen)) {
     bytes.append(static_cast<const char*>(piece.iov_base), piece.iov_len);

@@ -15,6 +15,10 @@ constexpr const char* kShimData = "/data";
 constexpr const char* kShimTrace = "/trace";
 // Stands in for /sys/fs/cgroup, if it exists.
 constexpr const char* kShimCgroup = "/cgroup";
+// Holds the seed that spaces the failures of Fault::NoMemory.
+constexpr const char* kShimSeed = "/seed";
+// Gains a byte for each of those failures.
+constexpr const char* kShimShortages = "/shortages";
 
 // A fault is in force while its file exists.
 enum class Fault {
@@ -24,6 +28,7 @@ enum class Fault {
   NoAio,        // io_setup fails
   NoIpv6,       // no IPv6 socket can be made
   StopOnOpen,   // SIGTERM arrives as a journal file is opened
+  NoMemory,     // now and then a booking of memory fails
 };
 
 inline std::string fault_file(Fault fault) {
