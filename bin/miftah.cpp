@@ -9,6 +9,7 @@
 #include "reactor/loop.hpp"
 #include "store/journal/recovery.hpp"
 #include "store/journal/repair.hpp"
+#include "store/memory/machine.hpp"
 
 namespace miftah {
 namespace {
@@ -19,13 +20,11 @@ std::size_t default_memory_limit() {
   return machine_bytes() / 4 * 3;
 }
 
-Memory plan_memory(const Options& options) {
-  // Code that is not paged in yet, the journal's buffer, and small lists.
+// What the program takes of the limit before it stores anything.
+std::size_t program_bytes() {
+  // Code that is not paged in yet, the journal's buffer, the stack, and small lists.
   constexpr std::size_t kStillToCome = 2 * kMiB;
-  // A fixed threshold keeps glibc from moving large blocks into its heap, where freeing may not return them.
-  ::mallopt(M_MMAP_THRESHOLD, Budget::kLargeBlock);
-  return {.limit = options.max_memory > 0 ? options.max_memory : default_memory_limit(),
-          .fixed = std::min(resident_bytes(), 6 * kMiB) + kStillToCome};
+  return std::min(resident_bytes(), 5 * kMiB) + kStillToCome;
 }
 
 Capacity plan_descriptors(const Options& options) {
@@ -78,6 +77,7 @@ std::map<std::string, std::string> settings_of(const Options& options, const Mem
   return {{"appendfsync", options.fsync},
           {"appendonly", options.no_journal ? "no" : "yes"},
           {"bind", options.bind.empty() ? "127.0.0.1 -::1" : fmt::format("{}", fmt::join(options.bind, " "))},
+          {"busy-reply-threshold", std::to_string(options.script_timeout.count())},
           {"databases", std::to_string(kDatabases)},
           {"dir", options.no_journal ? "" : std::filesystem::absolute(options.directory).string()},
           {"loglevel", options.log_level},
@@ -103,11 +103,14 @@ int run_repair(const Options& options, const Signals& signals) {
 int serve(const Options& options, const Signals& signals) {
   const Capacity capacity = plan_descriptors(options);
   std::vector<Listener> listeners = listen(options);
-  Memory memory = plan_memory(options);
+  // A fixed threshold keeps glibc from moving large blocks into its heap, where freeing may not return them.
+  ::mallopt(M_MMAP_THRESHOLD, kMappedBlock);
+  Memory memory(options.max_memory > 0 ? options.max_memory : default_memory_limit());
+  memory.fixed = program_bytes();
 
   // The store has no mutex. One thread runs each command to its end, so no lock can be held while a
   // connection waits, which is the trap that a blocking mutex held across an await sets in async servers.
-  Store store(memory, options.evict ? Store::WhenFull::Evict : Store::WhenFull::Refuse);
+  Store store(memory);
   std::optional<Directory> directory;
   std::unique_ptr<Journal> journal;
   std::optional<Compactor> compactor;
@@ -115,18 +118,19 @@ int serve(const Options& options, const Signals& signals) {
   if (!options.no_journal) {
     journal = recover(directory.emplace(options.directory), store,
                       {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
-                       .now = to_millis(wall_time()),
+                       .now = static_cast<Millis>(wall_time().count() / 1000),
+.evict = options.evict,
                        .machine_limit = default_memory_limit(),
                        .progress = watch_progress(signals)});
     spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
     spdlog::info("loaded {} keys from {}", store.size(), options.directory);
   }
 
-  Service service(store);
+  Service service(store, options.evict ? WhenFull::Evict : WhenFull::Refuse);
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
-  service.password = options.password;
-  service.settings = settings_of(options, memory, capacity, listeners.front().address().port());
+  service.settings = {.password = options.password, .script_timeout = options.script_timeout,
+.shown = settings_of(options, memory, capacity, listeners.front().address().port())};
   spawn_store_tasks(executor, service);
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,

@@ -80,6 +80,19 @@ CLI::Validator memory_size() {
   return {check, ""};
 }
 
+CLI::Validator seconds_as_millis() {
+  const auto check = [](std::string& text) {
+    double seconds = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    if (error != std::errc() || *end != '\0' || !(seconds >= 0 && seconds <= 1e6)) {
+      return "'" + text + "' is not a number of seconds from 0 to 1000000";
+    }
+    text = std::to_string(seconds > 0 ? std::max(std::lround(seconds * 1000), 1L) : 0);
+    return std::string();
+  };
+  return {check, ""};
+}
+
 }  // namespace
 
 std::optional<Options> read_options(int argc, char** argv) {
@@ -111,6 +124,9 @@ std::optional<Options> read_options(int argc, char** argv) {
   app.add_option("--maxclients", options.max_clients, "Most clients at once (default: as descriptors allow)")
       ->transform(whole_number(1, INT32_MAX))
       ->type_name("N");
+  app.add_option("--script-timeout", options.script_timeout, "CPU time after which a script is undone; 0 for never (default 5)")
+      ->transform(seconds_as_millis())
+      ->type_name("SECONDS");
   app.add_option("--loglevel", options.log_level, "Least severe messages to log (default info)")
       ->transform(CLI::IsMember({"debug", "info", "warning", "warn", "error", "off"}, CLI::ignore_case));
   read_from_environment(app);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,6 +17,7 @@ struct Options {
   std::string log_level = "info";
   std::size_t max_memory = 0;   // 0 for the default
   std::size_t max_clients = 0;  // 0 for the default
+  std::chrono::milliseconds script_timeout{5000};
   std::uint16_t port = 7878;
   bool allow_anonymous = false;
   bool no_journal = false;

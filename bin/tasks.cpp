@@ -55,22 +55,22 @@ class Promotion : public Task {
   Service& service_;
 };
 
-// Returns each chunk's emptied pages a second after it began to keep them.
+// Returns emptied pages to the kernel once they have been idle for a second.
 class Trimming : public Task {
  public:
-  explicit Trimming(Slack& slack) : slack_(slack) {}
+  explicit Trimming(Memory& memory) : memory_(memory) {}
 
   Instant next_turn(Instant /*now*/) const override {
-    return slack_.keepers.empty() ? kWhenWoken : slack_.keepers.front().since + 1s;
+    return memory_.idle() == 0 ? kWhenWoken : memory_.oldest_keeper()->idle_since() + 1s;
   }
 
   Poll<Done> poll(Instant /*now*/) override {
-    slack_.return_oldest();
+    memory_.oldest_keeper()->trim();
     return Poll<Done>::pending();
   }
 
  private:
-  Slack& slack_;
+  Memory& memory_;
 };
 
 // Takes a step whenever there is one to take.
@@ -125,16 +125,11 @@ void spawn(Executor& executor, HasWork has_work, Step step) {
 
 void spawn_store_tasks(Executor& executor, Service& service) {
   Store& store = service.store;
-  Budget& budget = service.budget;
   executor.spawn(std::make_unique<Expiry>(service));
   executor.spawn(std::make_unique<Promotion>(service));
-  executor.spawn(std::make_unique<Trimming>(store.memory().slack));
+  executor.spawn(std::make_unique<Trimming>(store.memory()));
   spawn<Eager>(
       executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
-  spawn<Delayed>(
-      executor, [&] { return store.memory().largest_may_be_gone; }, [&] { store.find_largest(); });
-  spawn<Delayed>(
-      executor, [&] { return budget.untidy(); }, [&] { budget.tidy(); });
 }
 
 void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compactor) {

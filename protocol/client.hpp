@@ -4,29 +4,41 @@
 #include <string>
 
 #include "protocol/reply.hpp"
-#include "protocol/transaction.hpp"
+#include "protocol/room/room.hpp"
+#include "protocol/transactions/transaction.hpp"
 
 namespace miftah {
 
-enum class Label { Name, Library, LibraryVersion };
-
 // What commands know and change about one client. The rare parts are allocated on first use.
 struct Client {
+  // The part that an undo puts back.
+  struct Mode {
+    Dialect dialect = Dialect::Unknown;
+    Db db = 0;
+    bool authenticated = false;
+  };
+
   bool queueing() const { return transaction && transaction->queueing; }
-  std::string_view label(Label which) const;
-  // False if the budget is spent.
-  [[nodiscard]] bool set_label(Label which, std::string_view text, Budget& budget);
 
   std::uint64_t id = 0;
   Millis connected_at = 0;
   Millis active_at = 0;
-  std::unique_ptr<Buffer> labels;  // in the order of Label, each followed by a space
+  std::unique_ptr<std::pmr::string> labels;  // its name, library and version, each followed by a space
   std::unique_ptr<Transaction> transaction;
-  Dialect dialect = Dialect::Unknown;
-  Command last_command = Command::Unknown;
-  Db db = 0;
-  bool authenticated = false;
+  Handle handle = 0;
+  std::uint16_t last_command = 0;
+  Mode mode;
   bool leaving = false;  // nothing more is run; it is closed once its replies are sent
+  bool killed = false;   // it is closed at once
+};
+
+// A connected client, as CLIENT LIST and CLIENT KILL see it.
+struct Peer {
+  Client* client;
+  std::string address;
+  std::string local_address;
+  std::size_t input_bytes;
+  std::size_t output_bytes;
 };
 
 }  // namespace miftah

@@ -6,25 +6,21 @@
 
 namespace miftah {
 
-// clang-format off
-enum class Command : std::uint8_t {
-  Get, Set, SetNx, SetEx, PSetEx, GetSet, GetDel, GetEx, MGet, MSet, MSetNx, Append, StrLen, GetRange,
-  SetRange, Incr, Decr, IncrBy, DecrBy, IncrByFloat, DelIfEq, DelEx,
-  Del, Unlink, Exists, Touch, Type, Rename, RenameNx, Expire, PExpire, ExpireAt, PExpireAt, Ttl, PTtl,
-  ExpireTime, PExpireTime, Persist, Scan, Keys, DbSize, FlushDb, FlushAll, Select,
-  Multi, Exec, Discard, Watch, Unwatch,
-  Eval, EvalSha, Script,
-  Ping, Echo, Quit, Auth, Hello, Client, ReadOnly, Help,
-  Info, Config, CommandList, Time,
-  Unknown,
-};
-// clang-format on
-
 // A request's words. The first is the command's name.
 using Args = std::span<const std::string_view>;
 
-// Which of the words are keys.
-enum class KeyLayout : std::uint8_t { NoKeys, First, All, Pairs, Counted };
+// Which of the words are keys: every `step`th from `first` to `last`, which counts from the end if it is
+// negative; and then, after the word at `count_at`, as many as that says.
+struct KeyLayout {
+  std::int8_t first = 0;
+  std::int8_t last = 0;
+  std::int8_t step = 1;
+  std::int8_t count_at = 0;
+};
+constexpr KeyLayout kNoKeys{};
+constexpr KeyLayout kFirstKey{1, 1};
+constexpr KeyLayout kTwoKeys{1, 2};
+constexpr KeyLayout kAllKeys{1, -1};
 
 enum class Effect : std::uint8_t {
   NoData,
@@ -43,38 +39,51 @@ constexpr unsigned kLineOnly = 8;
 constexpr unsigned kSlow = 16;  // may take long, so the clock is read after it
 constexpr unsigned kHasSubcommands = 32;
 constexpr unsigned kEndsInText = 64;  // in the line protocol, its last argument is the rest of the line
+constexpr unsigned kNeedsNoUndo = 128;  // nothing can fail once it has changed something
+constexpr unsigned kRunsCommands = 256;
+constexpr unsigned kActsOutside = 512;  // no undo can take it back, so a transaction runs it last
+constexpr unsigned kEndsTransaction = 1024;
 
 struct Call;
 
-// One row of the command table, which serves both dialects, transactions and scripts.
+// One row of the command table, which serves both dialects, transactions and scripts. Each file of handlers
+// lists its own rows. A subcommand is a row named "command|subcommand".
 struct CommandSpec {
+  bool known() const { return id != 0; }
   bool is(unsigned trait) const { return (traits & trait) != 0; }
   bool writes() const { return effect >= Effect::Changes; }
   bool takes(std::size_t args) const { return args >= min_args && args <= max_args; }
 
-  Command command;
   std::string_view name;
-  unsigned min_args;  // not counting the name
-  unsigned max_args;
+  unsigned min_args = 0;  // not counting the first word
+  unsigned max_args = kMany;
   KeyLayout keys;
-  Effect effect;
-  void (*run)(const Call&);
+  Effect effect = Effect::NoData;
+  void (*run)(const Call&) = nullptr;
   unsigned traits = 0;
   std::string_view usage = {};  // in the line protocol, where it takes exactly min_args; empty if not offered
+  std::uint16_t id = 0;         // its place in the table
 };
+using CommandRows = std::span<const CommandSpec>;
 
-struct Subcommand {
-  Command parent;
-  std::string_view name;
-  unsigned min_args;
-  unsigned max_args;
-  void (*run)(const Call&);
-};
+// These two return a row that is not known() if there is none.
+const CommandSpec& find_command(std::string_view name);
+const CommandSpec& find_subcommand(const CommandSpec& parent, std::string_view name);
+const CommandSpec& spec_of(std::uint16_t id);
+// Without the subcommands.
+CommandRows all_commands();
+CommandRows subcommands_of(const CommandSpec& parent);
 
-Command find_command(std::string_view name);
-const CommandSpec& spec_of(Command command);
-std::span<const CommandSpec> all_commands();
-[[gnu::noinline]] const Subcommand* find_subcommand(Command parent, std::string_view name);
-std::span<const Subcommand> all_subcommands();
+// How many keys the word at `count_at` announces, as far as there are words for them.
+std::size_t counted_keys(KeyLayout keys, Args args);
+
+// Calls visit(index) for each word that is a key.
+template <typename Visit>
+void for_each_key_index(KeyLayout keys, Args args, Visit visit) {
+  const std::size_t end = std::min(keys.last + (keys.last < 0 ? args.size() : 0) + 1, args.size());
+  for (std::size_t i = keys.first; i > 0 && i < end; i += keys.step) visit(i);
+  if (keys.count_at == 0) return;
+  for (std::size_t i = 1, count = counted_keys(keys, args); i <= count; ++i) visit(keys.count_at + i);
+}
 
 }  // namespace miftah

@@ -30,31 +30,25 @@ std::string_view take_word(std::string_view& line) {
 }
 
 // What is left after the command's own words becomes one more: its value, or the proof of a word too many.
-Command split(std::string_view line, Words& words) {
+const CommandSpec* split(std::string_view line, Words& words) {
   while (!line.empty() && (is_blank(line.back()) || line.back() == '\r')) line.remove_suffix(1);
   skip_blanks(line);
-  if (line.empty()) return Command::Unknown;
+  if (line.empty()) return nullptr;
 
   // By its two halves: a copy of the whole view is one wide load, which must wait for two narrow stores.
   const auto add = [&](std::string_view word) { words.emplace_back(word.data(), word.size()); };
   const std::string_view name = take_word(line);
   add(name);
-  const CommandSpec& spec = spec_of(find_command(name));
+  const CommandSpec& spec = find_command(name);
   unsigned wanted = spec.min_args - (spec.is(kEndsInText) ? 1 : 0);
   for (; wanted > 0 && !line.empty(); --wanted) add(take_word(line));
   if (!line.empty()) add(line);
-  return spec.command;
+  return &spec;
 }
 
 }  // namespace
 
-Command LineParser::peek(std::string_view partial) {
-  partial = partial.substr(0, 64);
-  skip_blanks(partial);
-  return find_command(take_word(partial));
-}
-
-Parsed LineParser::parse(std::string_view input, Limits limits, Words& words) {
+Parsed LineParser::parse(std::string_view input, bool before_auth, Words& words) {
   if (input.empty()) return {.outcome = Parse::NeedMore};
   const std::size_t newline = input.find('\n', std::exchange(scanned_, 0));
   const bool whole = newline != std::string_view::npos;
@@ -64,18 +58,18 @@ Parsed LineParser::parse(std::string_view input, Limits limits, Words& words) {
     skipping_ = !whole;
     return {.outcome = Parse::Complete, .length = length};
   }
-  if ((whole ? newline : input.size()) > (limits.before_auth ? Limits::kBeforeAuthBytes : kMaxLineBytes)) {
+  if ((whole ? newline : input.size()) > (before_auth ? kMaxBytesBeforeAuth : kMaxLineBytes)) {
     skipping_ = !whole;
     return {.outcome = Parse::Malformed,
             .length = length,
-            .error = limits.before_auth ? "the line is too long: the limit before AUTH is 16 KiB"
+            .error = before_auth ? "the line is too long: the limit before AUTH is 16 KiB"
                                         : "the line is too long: the limit is 65 MiB"};
   }
   if (!whole) {
     scanned_ = length;
     return {.outcome = Parse::NeedMore};
   }
-  return {.outcome = Parse::Complete, .command = split(input.substr(0, newline), words), .length = length};
+  return {.outcome = Parse::Complete, .length = length, .spec = split(input.substr(0, newline), words)};
 }
 
 }  // namespace miftah

@@ -1,32 +1,43 @@
 #include "protocol/output.hpp"
 
-#include <cstring>
-#include <utility>
+#include "store/bytes.hpp"
 
 namespace miftah {
 
 std::size_t Output::held() const {
-  std::size_t copied = 0;
-  for (const Lent& lent : loans_) copied = std::max(copied, lent.loan.copied());
-  return text_.capacity() + loans_.size() * kLoanCost + copied;
+  std::size_t bytes = text_.capacity() + shares_.capacity() * sizeof(Share);
+  for (const Share& share : std::span(shares_).subspan(next_share_)) {
+    const Blob& blob = share.value.blob;
+    if (!blob.is_stored()) bytes += blob.size() / blob.run().clients;
+  }
+  return bytes;
 }
 
 char* Output::grow(std::size_t bytes) {
-  overflowed_ = overflowed_ || !text_.reserve(bytes, Need::Reply);
-  return overflowed_ ? nullptr : text_.end();
+  Memory& memory = text_.memory();
+  if (left_out_ == 0) {
+    try {
+      if (text_.room() >= bytes) memory.require(text_.size() + bytes);
+      text_.reserve(bytes);
+      unbooked_ = std::min(unbooked_, text_.room() - bytes);
+      if (text_.size() > Memory::kSmallBooking && memory.fits(text_.capacity())) unbooked_ = 0;
+      return text_.end();
+    } catch (const NoRoom& shortage) {
+      left_out_ = shortage.bytes;
+    }
+  }
+  left_out_ += bytes;
+  if (left_out_ > memory.limit) require_whole();  // counting on could take for ever
+  return nullptr;
 }
 
 void Output::append(std::string_view text) {
   if (char* at = room(text.size())) wrote(put_bytes(at, text));
 }
 
-void Output::append(Loans::Loan loan, std::size_t size) {
-  overflowed_ =
-      overflowed_ || !budget_.take(kLoanCost, text_.capacity() + loans_.size() * kLoanCost, Need::Reply);
-  if (overflowed_) return;
-  loans_.push_back({.text_before = text_.size() - text_before_loans_, .loan = std::move(loan), .end = size});
-  text_before_loans_ = text_.size();
-  lent_bytes_ += size;
+void Output::append(Slice value) {
+  shares_.push_back({.at = text_sent_ + text_.size(), .value = std::move(value)});
+  shared_bytes_ += shares_.back().value.size;
 }
 
 void Output::insert(Mark mark, std::string_view text) {
@@ -36,67 +47,63 @@ void Output::insert(Mark mark, std::string_view text) {
   std::memmove(end - moved + text.size(), end - moved, moved);
   put_bytes(end - moved, text);
   wrote(end + text.size());
+  for (Share& share : std::span(shares_).subspan(mark.shares)) share.at += text.size();
 }
 
 void Output::rewind(Mark mark) {
-  drop_loans_from(mark.loans);
+  for (; shares_.size() > mark.shares; shares_.pop_back()) shared_bytes_ -= shares_.back().value.size;
+  next_share_ = std::min(next_share_, mark.shares);
+  if (shares_.empty() && shares_.capacity() > kKiB) shares_.shrink_to_fit();
   text_.truncate(mark.text);
-  overflowed_ = mark.overflowed;
-}
-
-void Output::drop_loans_from(std::size_t index) {
-  for (; loans_.size() > index; loans_.pop_back()) {
-    lent_bytes_ -= loans_.back().end - loans_.back().begin;
-    text_before_loans_ -= loans_.back().text_before;
-    budget_.give_back(kLoanCost);
-  }
-  next_loan_ = std::min(next_loan_, index);
-  if (loans_.empty() && loans_.capacity() > kKiB) loans_.shrink_to_fit();
+  left_out_ = 0;
 }
 
 std::size_t Output::gather(std::span<std::string_view> parts) const {
-  std::string_view text = text_.view();
   std::size_t count = 0;
-  for (const Lent& lent : std::span(loans_).subspan(next_loan_)) {
+  std::size_t from = 0;
+  for (const Share& share : std::span(shares_).subspan(next_share_)) {
     if (count + 3 > parts.size()) return count;
-    if (lent.text_before > 0) parts[count++] = text.substr(0, lent.text_before);
-    text.remove_prefix(lent.text_before);
-    if (lent.loan.bytes() == nullptr) return count;
-    parts[count++] = {lent.loan.bytes() + lent.begin, lent.end - lent.begin};
+    const std::size_t until = share.at - text_sent_;
+    if (until > from) parts[count++] = text_.view().substr(from, until - from);
+    parts[count++] = share.value.view();
+    from = until;
   }
-  if (!text.empty()) parts[count++] = text;
+  if (from < text_.size()) parts[count++] = text_.view().substr(from);
   return count;
 }
 
 void Output::consume(std::size_t bytes) {
-  for (; next_loan_ < loans_.size(); ++next_loan_) {
-    Lent& lent = loans_[next_loan_];
-    const std::size_t of_text = std::min(bytes, lent.text_before);
-    const std::size_t of_loan = std::min(bytes - of_text, lent.end - lent.begin);
-    text_.consume(of_text);
-    lent.text_before -= of_text;
-    text_before_loans_ -= of_text;
-    lent.begin += of_loan;
-    lent_bytes_ -= of_loan;
-    bytes -= of_text + of_loan;
-    if (lent.begin < lent.end) return;
+  const auto send_text = [&](std::size_t size) {
+    text_.consume(size);
+    text_sent_ += size;
+    bytes -= size;
+  };
+  for (; next_share_ < shares_.size(); ++next_share_) {
+    auto& [at, value] = shares_[next_share_];
+    send_text(std::min(bytes, at - text_sent_));
+    const std::size_t of_value = std::min(bytes, value.size);
+    value.offset += of_value;
+    value.size -= of_value;
+    shared_bytes_ -= of_value;
+    bytes -= of_value;
+    if (value.size > 0) return;
+    value.blob = {};
   }
-  drop_loans_from(0);
-  text_.consume(bytes);
+  send_text(bytes);
+  rewind({.text = text_.size()});
 }
 
-bool Output::take_from(Output& other, std::size_t leave) {
+void Output::take_from(Output& other, std::size_t leave) {
   if (other.text_.capacity() > leave) {
     text_.swap(other.text_);
-  } else if (!text_.append(other.text_.view(), Need::Reply)) {
-    return false;
+  } else {
+    text_.append(other.text_.view(), Buffer::Booking::Overdraw);
   }
-  other.text_.truncate(0);
-  loans_.swap(other.loans_);
-  next_loan_ = std::exchange(other.next_loan_, 0);
-  lent_bytes_ = std::exchange(other.lent_bytes_, 0);
-  text_before_loans_ = std::exchange(other.text_before_loans_, 0);
-  return true;
+  other.text_.consume(other.text_.size());
+  shares_.swap(other.shares_);
+  next_share_ = std::exchange(other.next_share_, 0);
+  shared_bytes_ = std::exchange(other.shared_bytes_, 0);
+  text_sent_ = other.text_sent_;
 }
 
 }  // namespace miftah

@@ -3,72 +3,74 @@
 #include <span>
 #include <vector>
 
-#include "protocol/buffer.hpp"
+#include "store/memory/buffer.hpp"
 
 namespace miftah {
 
-// Replies on their way out: text, with large values on loan from the store in between.
+// Replies on their way out: text, and in between, large values that are shared with the store.
 class Output {
  public:
+  // A place in the output. It dies when anything is sent.
   struct Mark {
-    std::size_t text;
-    std::size_t loans;
-    bool overflowed;
+    std::size_t text = 0;
+    std::size_t shares = 0;
   };
 
-  explicit Output(Budget& budget) : budget_(budget), text_(budget) {}
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
-  ~Output() { drop_loans_from(0); }
+  explicit Output(Memory& memory) : text_(memory), shares_(&memory) {}
 
-  std::size_t size() const { return text_.size() + lent_bytes_; }
+  std::size_t size() const { return text_.size() + shared_bytes_; }
   bool empty() const { return size() == 0; }
-  // The memory that this keeps from others.
+  // The memory that would be freed without it, values that have left the store included.
   std::size_t held() const;
 
-  // Building. What the budget has no room for is left out, and overflowed() is then true until rewind().
+  // Building. What there is no memory for is left out and counted, so that a reply's whole need is known.
 
   // Null, or a place for up to `bytes`, to be followed by wrote().
-  char* room(std::size_t bytes) { return text_.room() >= bytes ? text_.end() : grow(bytes); }
+  char* room(std::size_t bytes) { return text_.room() >= bytes + unbooked_ ? text_.end() : grow(bytes); }
   void wrote(const char* end) { text_.extend_to(end); }
   void append(std::string_view text);
-  void append(Loans::Loan loan, std::size_t size);
-  Mark mark() const { return {text_.size(), loans_.size(), overflowed_}; }
-  // No loan may have been appended since the mark.
+  void append(Slice value);
+  Mark mark() const { return {text_.size(), shares_.size()}; }
   void insert(Mark mark, std::string_view text);
   void rewind(Mark mark);
-  bool overflowed() const { return overflowed_; }
+  std::size_t left_out() const { return left_out_; }
+  // Throws NoRoom if anything was left out.
+  void require_whole() const {
+    if (left_out_ > 0) throw NoRoom(left_out_);
+  }
+  // Makes room whatever the limit, for a short reply that must be given.
+  void secure(std::size_t bytes) {
+    text_.reserve(bytes, Buffer::Booking::Overdraw);
+    unbooked_ = std::min(unbooked_, text_.room() - bytes);
+  }
+  // For a buffer that is only on loan: beyond this much, a copy of its text must be sure to fit in memory.
+  void lend(std::size_t free_of_charge) { unbooked_ = text_.room() - std::min(text_.room(), free_of_charge); }
 
   // Sending
 
-  // Fills `parts` with the first stretches and returns their count: 0 if the next is a lost loan.
+  // Fills `parts` with the first stretches, and returns their count.
   std::size_t gather(std::span<std::string_view> parts) const;
   void consume(std::size_t bytes);
   // Takes over what `other` has not sent. Its buffer is taken along if larger than `leave`, else copied from.
-  [[nodiscard]] bool take_from(Output& other, std::size_t leave);
+  void take_from(Output& other, std::size_t leave);
 
   Buffer& text() { return text_; }
 
  private:
-  struct Lent {
-    std::size_t text_before;  // since the loan before
-    Loans::Loan loan;
-    std::size_t begin;
-    std::size_t end;
+  struct Share {
+    std::size_t at;  // in all the text, of which `text_sent_` has gone
+    Slice value;
   };
-  // A vector may have twice the room that it uses.
-  static constexpr std::size_t kLoanCost = 2 * sizeof(Lent);
 
   [[gnu::noinline]] char* grow(std::size_t bytes);
-  void drop_loans_from(std::size_t index);
 
-  Budget& budget_;
   Buffer text_;
-  std::vector<Lent> loans_;
-  std::size_t next_loan_ = 0;
-  std::size_t lent_bytes_ = 0;
-  std::size_t text_before_loans_ = 0;
-  bool overflowed_ = false;
+  std::size_t unbooked_ = 0;
+  std::size_t left_out_ = 0;
+  std::size_t shared_bytes_ = 0;
+  std::pmr::vector<Share> shares_;
+  std::size_t next_share_ = 0;
+  std::size_t text_sent_ = 0;
 };
 
 }  // namespace miftah

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 #include <string_view>
 #include <vector>
 
@@ -13,34 +14,30 @@ enum class [[nodiscard]] Parse : std::uint8_t { Complete, NeedMore, Malformed };
 
 struct Parsed {
   Parse outcome;
-  Command command = Command::Unknown;
   std::uint32_t length = 0;     // bytes to consume
+  const CommandSpec* spec = nullptr;  // if Complete, and not blank
   const char* error = nullptr;  // if Malformed; "{}" in it stands for the byte at `length`
 };
 
-struct Limits {
-  static constexpr std::size_t kBeforeAuthBytes = 16 * kKiB;
-
-  bool before_auth = false;
-  std::size_t args = kMiB;
-};
+constexpr std::size_t kMaxBytesBeforeAuth = 16 * kKiB;
 
 // Both parsers append the request's words, as views of the input, to `words`. Blank input is Complete with no
 // words. After NeedMore, call again with the same input grown longer: the scan resumes where it stopped.
-using Words = std::vector<std::string_view>;
+using Words = std::pmr::vector<std::string_view>;
 
 class RespParser {
  public:
   static constexpr std::size_t kMaxRequestBytes = 128 * kMiB;
+  static constexpr std::size_t kMaxArgs = kMiB;
 
   // Nothing can be parsed after Malformed.
-  Parsed parse(std::string_view input, Limits limits, Words& words);
-  // The command of an unfinished request, and the length that it has announced so far.
-  static Command peek(std::string_view partial);
+  Parsed parse(std::string_view input, bool before_auth, Words& words);
+  // The length that an unfinished request has announced so far, and whether only a few options can follow.
   std::size_t awaited_bytes() const { return missing_args_ > 0 ? awaited_ : 0; }
+  bool awaits_last_value() const { return missing_args_ > 0 && missing_args_ <= 6; }
 
  private:
-  Parsed scan_arguments(std::string_view input, Limits limits, Words* words);
+  Parsed scan_arguments(std::string_view input, bool before_auth, Words* words);
 
   std::uint32_t scanned_ = 0;
   std::uint32_t missing_args_ = 0;
@@ -52,8 +49,7 @@ class LineParser {
   static constexpr std::size_t kMaxLineBytes = 65 * kMiB;
 
   // Malformed is a line over the limit. Its rest then counts as blank, and parsing goes on after it.
-  Parsed parse(std::string_view input, Limits limits, Words& words);
-  static Command peek(std::string_view partial);
+  Parsed parse(std::string_view input, bool before_auth, Words& words);
 
  private:
   std::uint32_t scanned_ = 0;

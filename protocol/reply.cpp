@@ -80,20 +80,19 @@ void Reply::text(std::string_view bytes) {
 
 [[gnu::flatten]] void Reply::value(Record record) {
   if (!record) return null();
-  const std::string_view bytes = record.value();
-  if (bytes.size() >= Loans::kSmallest && loans_ != nullptr) return lend(bytes);
-  text(bytes);
+  if (record.has_blob()) [[unlikely]] {
+    return value_part(record, 0, record.value().size());
+  }
+  text(record.value());
 }
 
-void Reply::lend(std::string_view bytes) {
-  if (!is_line()) {
-    header('$', std::ssize(bytes));
-  } else if (fits_line(bytes)) {
-    output_.append("VALUE ");
-  } else {
-    return;
-  }
-  output_.append(loans_->lend(bytes), bytes.size());
+[[gnu::noinline]] void Reply::value_part(Record record, std::size_t offset, std::size_t size) {
+  const std::string_view bytes = record.value().substr(offset, size);
+  if (size < kBlobBytes || values_ == Values::Copied) return text(bytes);
+  if (is_line() && !fits_line(bytes)) return;
+  is_line() ? output_.append("VALUE ") : header('$', std::ssize(bytes));
+  Slice shared = record.share();
+  output_.append(Slice{std::move(shared.blob), shared.offset + offset, size});
   output_.append(is_line() ? "\n" : "\r\n");
 }
 

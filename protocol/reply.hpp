@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "protocol/output.hpp"
+#include "store/record.hpp"
 
 namespace miftah {
 
@@ -12,9 +13,11 @@ enum class Dialect : std::uint8_t { Unknown, Line, Resp2, Resp3 };
 // Encodes replies. Handlers say what they mean, and this alone knows how each dialect spells it.
 class Reply {
  public:
-  // Without `loans`, large values are copied.
-  Reply(Output& output, Dialect dialect, Loans* loans = nullptr)
-      : output_(output), loans_(loans), dialect_(dialect) {}
+  // What happens to large values from the store.
+  enum class Values : std::uint8_t { Shared, Copied };
+
+  Reply(Output& output, Dialect dialect, Values values = Values::Shared)
+      : output_(output), values_(values), dialect_(dialect) {}
 
   // In every dialect
 
@@ -27,6 +30,7 @@ class Reply {
   void text(std::string_view bytes);
   // The value of a record in the store, or null() if there is no record.
   void value(Record record);
+  void value_part(Record record, std::size_t offset, std::size_t size);
   void null();
   // RESP gives a number where the line protocol says OK or NOT_FOUND.
   void found(std::int64_t keys);
@@ -54,12 +58,11 @@ class Reply {
  private:
   bool is_line() const { return dialect_ == Dialect::Line; }
   void header(char type, std::int64_t number);
-  [[gnu::noinline]] void lend(std::string_view bytes);
   [[gnu::noinline]] void single_line(std::string_view prefix, std::string_view text);
   bool fits_line(std::string_view bytes);
 
   Output& output_;
-  Loans* loans_;
+  Values values_;
   Dialect dialect_;
   std::string_view usage_;
 };

@@ -1,5 +1,3 @@
-#include <tuple>
-
 #include "protocol/parser.hpp"
 #include "store/bytes.hpp"
 
@@ -39,10 +37,10 @@ inline Parse read_length(const char*& at, const char* end, std::size_t& length) 
 
 }  // namespace
 
-Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
+Parsed RespParser::parse(std::string_view input, bool before_auth, Words& words) {
   // Views from an earlier call would be stale, so a resumed request is first only scanned to its end.
   if (missing_args_ > 0) [[unlikely]] {
-    if (const Parsed rest = scan_arguments(input, limits, nullptr); rest.outcome != Parse::Complete) {
+    if (const Parsed rest = scan_arguments(input, before_auth, nullptr); rest.outcome != Parse::Complete) {
       return rest;
     }
   }
@@ -61,28 +59,23 @@ Parsed RespParser::parse(std::string_view input, Limits limits, Words& words) {
   const Parse header = read_length(at, input.end(), count);
   if (header == Parse::NeedMore) return kNeedMore;
   if (negative) count = 0;
-  if (header == Parse::Malformed || count > Limits().args) return malformed("invalid multibulk length");
-  if (count > limits.args) return malformed("too many arguments for the memory that is left");
-  if (limits.before_auth && count > Limits::kBeforeAuthBytes) {
+  if (header == Parse::Malformed || count > kMaxArgs) return malformed("invalid multibulk length");
+  if (before_auth && count > kMaxBytesBeforeAuth) {
     return malformed("unauthenticated multibulk length");
   }
 
   scanned_ = static_cast<std::uint32_t>(at - input.begin());
   missing_args_ = static_cast<std::uint32_t>(count);
   const std::size_t first = words.size();
-  Parsed parsed = scan_arguments(input, limits, &words);
-  if (parsed.outcome == Parse::Complete && count > 0) parsed.command = find_command(words[first]);
+  // The count is only a claim, but no word takes less than six bytes.
+  if (first + count > words.capacity()) words.reserve(first + std::min(count, input.size() / 6));
+  Parsed parsed = scan_arguments(input, before_auth, &words);
+  if (parsed.outcome == Parse::Complete && count > 0) parsed.spec = &find_command(words[first]);
   return parsed;
 }
 
-Command RespParser::peek(std::string_view partial) {
-  Words words;
-  std::ignore = RespParser().parse(partial.substr(0, 64), {}, words);
-  return words.empty() ? Command::Unknown : find_command(words.front());
-}
-
-inline Parsed RespParser::scan_arguments(std::string_view input, Limits limits, Words* words) {
-  const std::size_t limit = limits.before_auth ? Limits::kBeforeAuthBytes : kMaxRequestBytes;
+inline Parsed RespParser::scan_arguments(std::string_view input, bool before_auth, Words* words) {
+  const std::size_t limit = before_auth ? kMaxBytesBeforeAuth : kMaxRequestBytes;
   const char* const end = input.end();
   const char* at = input.begin() + scanned_;
   for (std::uint32_t missing = missing_args_; missing > 0; --missing) {
@@ -100,7 +93,7 @@ inline Parsed RespParser::scan_arguments(std::string_view input, Limits limits, 
     if (header == Parse::NeedMore) return need_more();
     if (header == Parse::Malformed) return malformed("invalid bulk length");
     if (at - input.begin() + length + 2 > limit || length > kMaxValueBytes) [[unlikely]] {
-      if (limits.before_auth) return malformed("unauthenticated bulk length");
+      if (before_auth) return malformed("unauthenticated bulk length");
       return malformed(length > kMaxValueBytes ? "invalid bulk length (a value is at most 64 MiB)"
                                                : "the request is larger than 128 MiB");
     }

@@ -8,132 +8,209 @@ namespace miftah {
 namespace {
 
 constexpr std::chrono::microseconds kTimeSlice{300};
-// Once the store holds a record this large, any command may have to move one.
-constexpr std::size_t kSlowRecordBytes = 32 * kKiB;
 constexpr std::size_t kWordsAhead = 1024;
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-// The lists of a request's words are memory too, so a small limit allows fewer words.
-std::size_t affordable_words(const Memory& memory) {
-  return std::clamp(memory.spare() / (4 * sizeof(std::string_view)), 32 * kKiB, Limits().args);
-}
-
-void release_if_large(Words& words) {
-  if (words.capacity() > 8 * kWordsAhead) Words().swap(words);
-}
-
 }  // namespace
 
-Session::Session(Service& service) : service_(service) {
-  service.tick();
-  client_.id = ++service.statistics.connections;
-  client_.connected_at = client_.active_at = service.store.now();
-  client_.authenticated = service.password.empty();
+Workspace::Workspace(Service& the_service)
+    : service(the_service), input(service.store.memory()), output(service.store.memory()), words(&service.store.memory()) {
+  input.reserve(Inbox::kSharedBytes);
+  words.reserve(2 * kWordsAhead);
+  reset();
 }
 
-Session::Served Session::serve(std::string_view input, Output& output) {
-  Served served{.consumed = choose_dialect(input)};
-  if (client_.dialect == Dialect::Unknown) return served;
+void Workspace::reset() {
+  input.truncate(0);
+  if (words.capacity() > 8 * kWordsAhead) words = Words(words.get_allocator());
+  output.rewind({});
+  if (output.text().capacity() == kOutputBytes) return;
+  output.text().release();
+  output.text().reserve(kOutputBytes, Buffer::Booking::Overdraw);
+}
 
-  const std::chrono::microseconds start = service_.tick();
-  const auto out_of_time = [&] { return std::chrono::abs(service_.tick() - start) > kTimeSlice; };
-  const auto must_stop = [&] { return client_.leaving || served.yielded || served.consumed == input.size(); };
-  Reply reply(output, client_.dialect, &service_.store.loans());
-  client_.active_at = service_.store.now();
-  service_.wrote = false;
+Session::Session(Workspace& workspace, Handle handle) : workspace_(workspace) {
+  service().tick();
+  client_.id = ++service().statistics.connections;
+  client_.handle = handle;
+  client_.connected_at = client_.active_at = service().store.now();
+  client_.mode.authenticated = service().settings.password.empty();
+}
 
-  for (Batch& batch = service_.batch; !must_stop();) {
-    const std::string_view rest = input.substr(served.consumed);
-    const Parsed first = client_.dialect == Dialect::Line ? parse_ahead(line_parser_, rest, batch)
-                                                          : parse_ahead(resp_parser_, rest, batch);
-    if (first.outcome == Parse::NeedMore) break;
-    if (first.outcome == Parse::Malformed) {
-      report_malformed(first, rest, reply);
-      served.consumed += first.length;
-    }
-    service_.store.visit_ahead({batch.keys.data(), batch.size}, [&](std::size_t i) {
-      const Request& request = batch.requests[i];
-      execute(request, batch.keys[i], reply);
-      served.consumed += request.length;
-      const bool check_time = request.spec->is(kSlow) || i + 1 == batch.size ||
-                              service_.store.memory().largest >= kSlowRecordBytes;
-      served.yielded =
-          served.consumed < input.size() && (output.size() >= kOutputBytes || (check_time && out_of_time()));
-      return !must_stop();
-    });
+// Input
+
+std::span<char> Session::input_space(Output& output) {
+  if (client_.leaving) inbox_.release();
+  Inbox::Expected expected{.queued = held() - inbox_.held(), .behind_replies = !output.empty()};
+  if (!client_.leaving && output.empty()) {
+    expected.size = resp_parser_.awaited_bytes();
+    expected.nearly_all = resp_parser_.awaits_last_value();
+    expected.follows_large = follows_large_;
   }
-
-  release_if_large(service_.batch.words);
-  release_if_large(service_.queued_words);
-  if (service_.journal != nullptr) served.ticket = service_.journal->ticket(service_.wrote);
-  return served;
+  Inbox::Space space;
+  if (!pause_ || pause_->refusal.empty()) {
+    space = inbox_.make_space(workspace_.input, service().room, client_.handle, expected, pause_ && pause_->granted);
+  }
+  if (space.bytes.empty()) {
+    pause_or_dismiss(space.need, output);
+  } else {
+    pause_.reset();
+  }
+  return space.bytes;
 }
 
-Key Session::next_key(std::string_view input) {
-  Words& words = service_.batch.words;
+std::size_t Session::awaited_bytes() const {
+  return std::min(std::max(resp_parser_.awaited_bytes(), inbox_.size()) - inbox_.size(), inbox_.room());
+}
+
+Key Session::next_key() {
+  Words& words = workspace_.words;
   words.clear();
-  const Parsed parsed = client_.dialect == Dialect::Line ? LineParser().parse(input, {}, words)
-                                                         : RespParser().parse(input, {}, words);
-  return first_key(client_.db, spec_of(parsed.command), words);
+  const Parsed parsed = client_.mode.dialect == Dialect::Line ? LineParser().parse(input(), false, words)
+                                                              : RespParser().parse(input(), false, words);
+  return parsed.spec != nullptr ? first_key(client_.mode.db, *parsed.spec, words) : Key();
 }
 
 // Returns how many bytes of blanks and byte-order marks come before the first request.
 std::size_t Session::choose_dialect(std::string_view input) {
-  if (client_.dialect != Dialect::Unknown) return 0;
+  if (client_.mode.dialect != Dialect::Unknown) return 0;
   std::string_view rest = input;
   if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
   rest.remove_prefix(std::min(rest.find_first_not_of(kBlanks), rest.size()));
   if (rest != "*" && !(rest.size() < kByteOrderMark.size() && kByteOrderMark.starts_with(rest))) {
     const bool is_resp = rest.size() > 1 && rest[0] == '*' && rest[1] >= '0' && rest[1] <= '9';
-    client_.dialect = is_resp ? Dialect::Resp2 : Dialect::Line;
+    client_.mode.dialect = is_resp ? Dialect::Resp2 : Dialect::Line;
   }
   return input.size() - rest.size();
+}
+
+// Requests
+
+Session::Served Session::serve(Output& output) {
+  Store& store = service().store;
+  const std::string_view all = input();
+  std::string_view rest = all.substr(choose_dialect(all));
+  const std::chrono::microseconds start = service().tick();
+  const std::size_t enough = output.size() + service().room.allowance();
+  if (&output == &workspace_.output) output.lend(enough + enough / 4 + kKiB);
+  Reply reply(output, client_.mode.dialect);
+  Served served;
+  client_.active_at = store.now();
+  workspace_.attempt.wrote = false;
+  store.offer(inbox_.blob());
+
+  const auto may_go_on = [&] { return !rest.empty() && !client_.leaving && !served.yielded; };
+  while (client_.mode.dialect != Dialect::Unknown && may_go_on() && !paused() && parse_batch(rest, reply)) {
+    store.visit_ahead({workspace_.keys.data(), workspace_.batch_size}, [&](std::size_t i) {
+      const Request& request = workspace_.requests[i];
+      const std::uint64_t long_steps = store.counters().long_steps;
+      if (!execute(request, workspace_.keys[i], reply)) return false;
+      rest.remove_prefix(request.length);
+      follows_large_ = request.length >= kBlobBytes;
+      const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size || store.counters().long_steps != long_steps;
+      served.yielded = !rest.empty() && (output.size() >= enough || (may_be_late && std::chrono::abs(service().tick() - start) > kTimeSlice));
+      return may_go_on();
+    });
+  }
+
+  store.offer(nullptr);
+  inbox_.keep_after(workspace_.input, all.size() - (client_.leaving ? 0 : rest.size()));
+  if (service().journal != nullptr) served.ticket = service().journal->ticket(workspace_.attempt.wrote);
+  return served;
+}
+
+// False if nothing more can be run for now.
+bool Session::parse_batch(std::string_view& input, Reply& reply) {
+  const bool is_line = client_.mode.dialect == Dialect::Line;
+  try {
+    const Parsed first = is_line ? parse_ahead(line_parser_, input) : parse_ahead(resp_parser_, input);
+    if (first.outcome != Parse::Malformed) return first.outcome == Parse::Complete;
+    if (is_line) {
+      reply.error(first.error);
+    } else {
+      const std::string cause = fmt::format(fmt::runtime(first.error), printable(input.substr(first.length, 1)));
+      dismiss("ERR Protocol error: " + cause, reply.output());
+    }
+    input.remove_prefix(first.length);
+    return true;
+  } catch (const NoRoom& shortage) {  // for the list of words
+    resp_parser_ = {};
+    pause_or_dismiss({.bytes = shortage.bytes}, reply.output());
+    return false;
+  }
 }
 
 // Fills the batch with whole requests and their keys, and returns how the first one parsed. The others get a
 // fresh parser: whatever is not run is parsed again, and reported, in its own turn.
 template <typename Parser>
-Parsed Session::parse_ahead(Parser& parser, std::string_view input, Batch& batch) {
-  Words& words = batch.words;
+Parsed Session::parse_ahead(Parser& parser, std::string_view input) {
+  Words& words = workspace_.words;
   words.clear();
-  const Limits limits{.before_auth = !client_.authenticated,
-                      .args = affordable_words(service_.store.memory())};
-  const Parsed first = parser.parse(input, limits, words);
+  const bool before_auth = !client_.mode.authenticated;
+  const Parsed first = parser.parse(input, before_auth, words);
   std::size_t count = 0;
   std::size_t first_word = 0;
   for (Parsed parsed = first; parsed.outcome == Parse::Complete;) {
-    const CommandSpec& spec = spec_of(parsed.command);
+    const CommandSpec& spec = parsed.spec != nullptr ? *parsed.spec : spec_of(0);
     const Args args = Args(words).subspan(first_word);
-    batch.requests[count] = {&spec, static_cast<std::uint32_t>(first_word),
-                             static_cast<std::uint32_t>(args.size()), parsed.length};
-    batch.keys[count++] = first_key(client_.db, spec, args);
+    workspace_.requests[count] = {&spec, static_cast<std::uint32_t>(first_word),
+                                  static_cast<std::uint32_t>(args.size()), parsed.length};
+    workspace_.keys[count++] = first_key(client_.mode.db, spec, args);
     input.remove_prefix(parsed.length);
     first_word += args.size();
-    if (input.empty() || limits.before_auth || count == kLookahead || first_word > kWordsAhead) break;
-    parsed = Parser().parse(input, limits, words);
+    if (input.empty() || before_auth || count == kLookahead || first_word > kWordsAhead) break;
+    parsed = Parser().parse(input.substr(0, kBlobBytes), false, words);
   }
-  batch.size = count;
+  workspace_.batch_size = count;
   return first;
 }
 
-void Session::execute(const Request& request, Key& key, Reply& reply) {
-  if (request.words == 0) return;
+// False if the request is still to run.
+bool Session::execute(const Request& request, Key& key, Reply& reply) {
+  if (request.words == 0) return true;
   const CommandSpec& spec = *request.spec;
-  const Args args(service_.batch.words.data() + request.first_word, request.words);
-  if (client_.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return;
+  const Args args(workspace_.words.data() + request.first_word, request.words);
+  if (client_.mode.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return true;
 
-  service_.writable = service_.store.accepts_writes();
-  client_.last_command = spec.command;
-  key.db = client_.db;  // a SELECT earlier in the batch may have changed it
-  const Output::Mark before = reply.output().mark();
-  dispatch({service_, client_, reply, spec, args, key});
-
-  if (reply.output().overflowed()) [[unlikely]] {
-    service_.note_dropped_client("dropped a client", reply.output().held());
-    reply.output().rewind(before);
-    dismiss(kBudgetSpent, {}, reply.output());
+  client_.last_command = spec.id;
+  key.db = client_.mode.db;  // a SELECT earlier in the batch may have changed it
+  if (spec.writes() || spec.is(kRunsCommands)) service().room.prepare_write(spec.effect, request.length);
+  const Call call{service(), workspace_.attempt, client_, reply, spec, args, key};
+  call.attempt.script_time = {};
+  if (pause_) [[unlikely]] {
+    return resume_request(call);
   }
+  return call.attempt.run(call) || settle_failure(call);
+}
+
+bool Session::resume_request(const Call& call) {
+  call.attempt.script_time = pause_->script_time;
+  if (!pause_->refusal.empty()) {
+    call.refuse(pause_->refusal);
+  } else if (!call.attempt.run(call) && !settle_failure(call)) {
+    return false;
+  }
+  pause_.reset();
+  return true;
+}
+
+// After an attempt was undone: tries again, refuses, or pauses and returns false.
+bool Session::settle_failure(const Call& call) {
+  do {
+    const auto& [need, error] = call.attempt.failure();
+    const Room::Answer answer = need ? service().room.ask(*need) : Room::Answer{.refusal = error};
+    if (need && answer.must_wait) {
+      pause(*need);
+      pause_->script_time = call.attempt.script_time;
+      return false;
+    }
+    if (!answer.refusal.empty()) {
+      call.refuse(answer.refusal);
+      break;
+    }
+  } while (!call.attempt.run(call));
+  return true;
 }
 
 bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
@@ -145,13 +222,11 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
 
   if (!spec.usage.empty()) {
     reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
-  } else if (spec.command != Command::Unknown) {
+  } else if (spec.known()) {
     reply.error(fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(args[0])));
   } else if (is_word(args[0].substr(0, 5), "host:")) {
-    if (service_.browser_log.allows()) {
-      spdlog::warn("closed a connection that sent Host:, as a web browser does");
-    }
-    dismiss("ERR this is not an HTTP server", {}, reply.output());
+    if (workspace_.browser_log.allows()) spdlog::warn("closed a connection that sent Host:, as a web browser does");
+    dismiss("ERR this is not an HTTP server", reply.output());
   } else if (args[0].find('\0') != std::string_view::npos) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
   } else {
@@ -160,47 +235,65 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   return false;
 }
 
-void Session::report_malformed(const Parsed& parsed, std::string_view input, Reply& reply) {
-  if (client_.dialect == Dialect::Line) return reply.error(parsed.error);
-  const std::string cause =
-      fmt::format(fmt::runtime(parsed.error), printable(input.substr(parsed.length, 1)));
-  dismiss("ERR Protocol error: " + cause, {}, reply.output());
+// Pausing and leaving
+
+void Session::pause(const Need& need) {
+  service().room.wait(client_.handle, need, pause_ && pause_->granted);
+  if (!pause_) pause_ = std::make_unique<Pause>();
+  *pause_ = {.waiting = true, .script_time = pause_->script_time};
 }
 
-std::optional<Demand> Session::demand_of_write(std::string_view partial) const {
-  const bool is_line = client_.dialect == Dialect::Line;
-  const Command command = is_line ? LineParser::peek(partial) : RespParser::peek(partial);
-  if (!client_.authenticated || spec_of(command).effect != Effect::Adds) return std::nullopt;
-  return Store::worst_case(0, is_line ? partial.size() : resp_parser_.awaited_bytes());
+// For a request that cannot even be taken in, so that the conversation cannot go on without it.
+void Session::pause_or_dismiss(const Need& need, Output& output) {
+  const bool refused = pause_ && !pause_->refusal.empty();
+  const std::string_view refusal = refused ? pause_->refusal : service().room.ask(need).refusal;
+  if (refusal.empty()) return pause(need);
+  note_eviction(held() + output.held());
+  dismiss(refusal, output);
 }
 
-bool Session::is_storable_write(std::string_view partial) const {
-  const std::optional<Demand> demand = demand_of_write(partial);
-  return demand && service_.store.could_hold(demand->growth);
+void Session::resume(std::string_view refusal) {
+  *pause_ = {.granted = true, .refusal = refusal, .script_time = pause_->script_time};
 }
 
-std::string_view Session::why_no_memory(std::string_view partial) const {
-  const std::optional<Demand> demand = demand_of_write(partial);
-  if (!demand) return kBudgetSpent;
-  if (!service_.store.could_hold(demand->growth)) return kCanNeverFit;
-  return service_.store.is_too_full_for(*demand) ? kStoreFull : kBudgetSpent;
+void Session::reconsider() {
+  if (!pause_) return;
+  service().room.stop_waiting(client_.handle);
+  *pause_ = {.script_time = pause_->script_time};
 }
 
-void Session::finish(std::string_view rest, Output& output) {
-  const bool is_resp = client_.dialect == Dialect::Resp2 || client_.dialect == Dialect::Resp3;
+void Session::finish(Output& output) {
+  const std::string_view rest = input();
+  const bool is_resp = client_.mode.dialect == Dialect::Resp2 || client_.mode.dialect == Dialect::Resp3;
   if (!client_.leaving && !is_resp && rest.find_first_not_of(kBlanks) != std::string_view::npos) {
     const bool lone_cr = rest.find('\r') < rest.find_last_not_of(kBlanks);
     dismiss(lone_cr ? "ERR the last line has no newline, so it was not run; CR alone does not end a line"
                     : "ERR the last line has no newline and may have been cut off, so it was not run",
-            {}, output);
+            output);
   }
   client_.leaving = true;
 }
 
-void Session::dismiss(std::string_view error, std::string_view input, Output& output) {
-  choose_dialect(input);
-  Reply(output, client_.dialect == Dialect::Unknown ? Dialect::Line : client_.dialect).error(error);
+void Session::dismiss(std::string_view error, Output& output) {
+  choose_dialect(input());
+  output.secure(error.size() + 64);
+  Reply(output, client_.mode.dialect == Dialect::Unknown ? Dialect::Line : client_.mode.dialect).error(error);
   client_.leaving = true;
+  client_.transaction.reset();
+  pause_.reset();
+}
+
+void Session::note_eviction(std::size_t held) {
+  ++service().statistics.evicted_clients;
+  if (workspace_.memory_log.allows()) spdlog::warn("client buffers are out of memory: dropped a client that held {} bytes", held);
+}
+
+void Session::release() {
+  service().room.forget(client_.handle);
+  client_.leaving = true;
+  client_.transaction.reset();
+  inbox_.release();
+  pause_.reset();
 }
 
 }  // namespace miftah

@@ -2,66 +2,114 @@
 
 #include "protocol/call.hpp"
 #include "protocol/parser.hpp"
+#include "protocol/room/inbox.hpp"
+#include "protocol/throttle.hpp"
 #include "store/journal/journal.hpp"
 
 namespace miftah {
 
-// One client's conversation: bytes in, replies out.
+// What all sessions take turns to use. One owns memory only for what is left after its turn.
+struct Workspace {
+  // Requests that are parsed but not yet run.
+  struct Request {
+    const CommandSpec* spec;
+    std::uint32_t first_word;
+    std::uint32_t words;
+    std::uint32_t length;
+  };
+  static constexpr std::size_t kOutputBytes = 320 * kKiB;
+
+  explicit Workspace(Service& the_service);
+  // Empties it after a turn, and gives back what a large request or reply made it grow by.
+  void reset();
+
+  Service& service;
+  Buffer input;
+  Output output;
+  std::array<Request, kLookahead> requests;
+  std::array<Key, kLookahead> keys;
+  std::size_t batch_size = 0;
+  Words words;
+  std::array<std::string_view, 64> parts;  // of the output, for sending
+  Attempt attempt;
+  Throttle browser_log;
+  Throttle memory_log;
+};
+
+// One client's conversation: bytes in, replies out. It may pause, and is then woken by resume().
 class Session {
  public:
-  // serve() stops once it has made this much output, so that a client that does not read costs little.
-  static constexpr std::size_t kOutputBytes = 256 * kKiB;
-
   struct Served {
-    std::size_t consumed = 0;
-    bool yielded = false;  // whole requests may be left; otherwise it needs more input
+    bool yielded = false;  // whole requests may be left; otherwise it needs more input, or has paused
     Ticket ticket;         // the replies wait for this
   };
 
-  explicit Session(Service& service);
+  Session(Workspace& workspace, Handle handle);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { release(); }
 
-  // Runs requests from the front of the input, for a bounded time. Pass what it did not consume again.
-  [[gnu::noinline]] Served serve(std::string_view input, Output& output);
-  // The first key in input that is about to be served. Only a hint, for prefetching.
-  Key next_key(std::string_view input);
-  // The input has ended, with `rest` unconsumed.
-  void finish(std::string_view rest, Output& output);
-  // Makes the error its last reply. The input so far tells the dialect, if that is still open.
-  void dismiss(std::string_view error, std::string_view input, Output& output);
+  // Where to put more input, to be followed by received(), and then by serve() or keep_input().
+  // If this is empty the session has paused, or has written a last error.
+  std::span<char> input_space(Output& output);
+  void received(std::size_t bytes) { inbox_.received(workspace_.input, bytes); }
+  void keep_input() { inbox_.keep_after(workspace_.input, client_.leaving ? input().size() : 0); }
+  std::string_view input() const { return inbox_.view(workspace_.input); }
+  // How much of a large value is still to come, as far as there is room for it already.
+  std::size_t awaited_bytes() const;
+  // The first key in the input. Only a hint, for prefetching.
+  Key next_key();
 
-  // Whether this unfinished request is a write that could fit, and so is worth making room for.
-  bool is_storable_write(std::string_view partial) const;
-  // The error for a client that is dropped with this request unfinished.
-  std::string_view why_no_memory(std::string_view partial) const;
+  // Runs requests from the input, for a bounded time and up to a bounded amount of output.
+  [[gnu::noinline]] Served serve(Output& output);
+  // The input has ended.
+  void finish(Output& output);
+  // Makes the error its last reply.
+  void dismiss(std::string_view error, Output& output);
+  void note_eviction(std::size_t held);
+  void release();
 
-  // The least that must still come of an unfinished request, of which this much is here.
-  std::size_t missing_bytes(std::size_t here) const {
-    return std::max(resp_parser_.awaited_bytes(), here) - here;
-  }
+  bool paused() const { return pause_ && pause_->waiting; }
+  // Lets it try again; or with an error, has it refuse what it was waiting to do.
+  void resume(std::string_view refusal);
+  // Lets it try again without waiting for its place, now that its replies are gone.
+  void reconsider();
+  bool is_idle() const { return !pause_ && held() == 0; }
 
-  bool leaving() const { return client_.leaving; }
+  Client& client() { return client_; }
   const Client& client() const { return client_; }
-  std::size_t held() const { return client_.transaction ? client_.transaction->held() : 0; }
-  bool has_queued_writes() const { return client_.transaction && client_.transaction->writes(); }
-  void note_activity() { client_.active_at = to_millis(service_.tick()); }
-  void shrink() const {
-    if (client_.transaction) client_.transaction->shrink();
-  }
-  void release() { client_.transaction.reset(); }
+  std::size_t kept_input() const { return inbox_.size(); }
+  std::size_t held() const { return inbox_.held() + (client_.transaction ? client_.transaction->held() : 0); }
 
  private:
-  std::size_t choose_dialect(std::string_view input);
-  template <typename Parser>
-  [[gnu::flatten, gnu::noinline]] Parsed parse_ahead(Parser& parser, std::string_view input, Batch& batch);
-  void execute(const Request& request, Key& key, Reply& reply);
-  bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
-  void report_malformed(const Parsed& parsed, std::string_view input, Reply& reply);
-  std::optional<Demand> demand_of_write(std::string_view partial) const;
+  using Request = Workspace::Request;
+  // What is kept of a request's earlier tries, until it has run.
+  struct Pause {
+    bool waiting = false;
+    bool granted = false;
+    std::string_view refusal;
+    std::chrono::nanoseconds script_time{};
+  };
 
-  Service& service_;
+  Service& service() const { return workspace_.service; }
+  std::size_t choose_dialect(std::string_view input);
+  bool parse_batch(std::string_view& input, Reply& reply);
+  template <typename Parser>
+  [[gnu::flatten, gnu::noinline]] Parsed parse_ahead(Parser& parser, std::string_view input);
+  bool execute(const Request& request, Key& key, Reply& reply);
+  [[gnu::cold, gnu::noinline]] bool resume_request(const Call& call);
+  [[gnu::cold, gnu::noinline]] bool settle_failure(const Call& call);
+  bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
+  void pause(const Need& need);
+  void pause_or_dismiss(const Need& need, Output& output);
+
+  Workspace& workspace_;
   Client client_;
+  Inbox inbox_;
+  std::unique_ptr<Pause> pause_;
   RespParser resp_parser_;
   LineParser line_parser_;
+  bool follows_large_ = false;
 };
 
 }  // namespace miftah

@@ -6,23 +6,6 @@
 
 namespace miftah {
 
-// The buffers that all connections take turns to use. One owns memory only for what is left after its turn.
-struct Workspace {
-  static constexpr std::size_t kReadBytes = 128 * kKiB;
-  // A partial request up to this size is copied here to be completed; a longer one stays where it is.
-  static constexpr std::size_t kCarriedBytes = Limits::kBeforeAuthBytes;
-  static constexpr std::size_t kOutputBytes = Session::kOutputBytes + 64 * kKiB;
-
-  explicit Workspace(Service& the_service);
-  // Empties the output, and gives back what a large reply made it grow by.
-  void reset_output();
-
-  Service& service;
-  Buffer input;
-  Output output;
-  std::array<std::string_view, Socket::kMaxParts> parts;
-};
-
 //                 replies left over
 //      Reading  --------------------->  Writing
 //         |     <---------------------     |
@@ -33,7 +16,7 @@ class Connection {
   enum class State : std::uint8_t { Reading, Writing, Closed };
   // What a connection needs after its turn.
   enum class [[nodiscard]] Turn : std::uint8_t {
-    Waiting,  // an event
+    Waiting,  // an event, or to be resumed
     Yielded,  // another turn, since no second edge will come
     Held,     // the journal
     Finished,
@@ -45,31 +28,22 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  void note_events(std::uint32_t events) { socket_.note_events(events); }
   Turn advance();
-  // Takes a light client's input ahead of its turn, which must follow, and returns its first key.
+  // Takes a short request ahead of its turn, which must follow, and returns its first key.
   std::optional<Key> read_ahead();
 
-  // Call when deadline() has passed. Like the two after it, it must be followed by a turn.
+  // These two must be followed by a turn. The error is a last reply, where one can still be sent.
   void time_out();
-  // Gives up its buffers and closes, with the error as a last reply where one can still be sent.
   void drop(std::string_view error = {});
-  // Drops it for lack of memory, and tells it the cause.
-  Turn out_of_memory();
-
-  // Gives back its buffers' unused room, if there is much.
-  bool shrink();
 
   Instant deadline() const { return deadline_; }
   bool is_client() const { return state_ != State::Closed && !surplus_; }
-  bool waits_for_journal() const;
-  bool is_uploading() const;
-  bool is_silent() const;
-  std::size_t held() const {
-    return input_.capacity() + session_.held() + (unsent_ ? unsent_->output.held() : 0);
-  }
-  Peer describe() const;
-  int descriptor() const { return socket_.descriptor(); }
+  bool waits_for_journal() const { return unsent_ && gate(unsent_->ticket) == Gate::Wait; }
+  Holding holding() const;
+  Traffic traffic() const;
+  Peer describe();
+  Socket& socket() { return socket_; }
+  Session& session() { return session_; }
 
   // The loop's own marks, which keep a connection from being on a list twice.
   bool on_ready_list = false;
@@ -77,7 +51,6 @@ class Connection {
 
  private:
   struct Unsent {
-    explicit Unsent(Budget& budget) : output(budget) {}
     Output output;
     Ticket ticket;
   };
@@ -86,27 +59,22 @@ class Connection {
   Turn drain_replies();
   Turn discard_input();
 
-  std::optional<std::string_view> receive(std::size_t at_most);
-  void keep(std::string_view input, std::size_t consumed);
-  void await_rest();
+  void receive(Output& output, std::size_t at_most = SIZE_MAX);
   Turn deliver(Ticket ticket);
   bool send(Output& output);
   Turn after_replies();
   Turn absorb_input();
-  std::string_view unfinished_request() const;
-  bool is_sending_write() const { return session_.is_storable_write(unfinished_request()); }
   Gate gate(Ticket ticket) const;
   void close();
+  Service& service() const { return workspace_.service; }
 
   State state_ = State::Reading;
   bool surplus_;
-  bool backlog_ = false;  // input_ may hold whole requests
-  bool light_ = false;    // its last input was short, so the next probably is
-  std::uint16_t stalls_ = 0;
+  bool backlog_ = false;      // the session's input may hold whole requests
+  bool sends_little_ = false;  // its last input was short, so the next probably is
   Socket socket_;
   Workspace& workspace_;
   Session session_;
-  Buffer input_;
   std::unique_ptr<Unsent> unsent_;  // exactly while Writing
   Instant deadline_ = Instant::max();
 };

@@ -8,6 +8,7 @@ namespace {
 // Finding the overdue takes a look at every connection, so it is not done more often than this.
 constexpr std::chrono::milliseconds kDeadlineGrain{25};
 constexpr std::size_t kReadAhead = 16;
+constexpr std::size_t kIdleConnectionBytes = sizeof(Connection) + 24;
 
 Connection& take_first(std::deque<Connection*>& list) {
   Connection& first = *list.front();
@@ -18,8 +19,6 @@ Connection& take_first(std::deque<Connection*>& list) {
 }  // namespace
 
 Connections::Connections(Service& service) : workspace_(service) {
-  service.store.memory().shrink_buffers = [this] { return shrink_buffers(); };
-  service.store.memory().list_holders = [this] { return list_holders(); };
   service.list_peers = [this] { return list_peers(); };
 }
 
@@ -29,12 +28,13 @@ void Connections::add(Descriptor socket, bool surplus) {
   by_descriptor_[index] = std::make_unique<Connection>(std::move(socket), workspace_, surplus);
   next_deadline_ = std::min(next_deadline_, by_descriptor_[index]->deadline());
   ++size_;
+  workspace_.service.store.memory().fixed += kIdleConnectionBytes;
 }
 
 bool Connections::note_events(int descriptor, std::uint32_t events) {
   const auto index = static_cast<std::size_t>(descriptor);
   if (index >= by_descriptor_.size() || !by_descriptor_[index]) return false;
-  by_descriptor_[index]->note_events(events);
+  by_descriptor_[index]->socket().note_events(events);
   make_ready(*by_descriptor_[index]);
   return true;
 }
@@ -63,7 +63,7 @@ void Connections::read_ahead(std::size_t count) {
   for (Connection* connection : next) {
     if (const std::optional<Key> key = connection->read_ahead()) keys[known++] = *key;
   }
-  workspace_.service.store.prefetch_keys({keys.data(), known});
+  workspace_.service.store.visit_ahead({keys.data(), known}, [](std::size_t /*index*/) { return true; });
 }
 
 void Connections::release_held(Instant until) {
@@ -83,9 +83,15 @@ void Connections::release_held(Instant until) {
 }
 
 void Connections::take_turn(Connection& connection) {
-  running_ = &connection;
-  const Connection::Turn turn = connection.advance();
-  running_ = nullptr;
+  Connection::Turn turn = Connection::Turn::Finished;
+  try {
+    turn = connection.advance();
+    workspace_.service.room.note(connection.socket().descriptor(), connection.holding());
+  } catch (const std::bad_alloc&) {
+    turn = Connection::Turn::Finished;  // the system refused even what the limit allows
+  }
+  workspace_.reset();
+  wake_named();
   next_deadline_ = std::min(next_deadline_, connection.deadline());
   switch (turn) {
     case Connection::Turn::Waiting: break;
@@ -95,7 +101,6 @@ void Connections::take_turn(Connection& connection) {
       break;
     case Connection::Turn::Finished: remove(connection); break;
   }
-  workspace_.service.budget.enforce();
 }
 
 void Connections::make_ready(Connection& connection) {
@@ -105,8 +110,9 @@ void Connections::make_ready(Connection& connection) {
 void Connections::remove(Connection& connection) {
   if (connection.on_ready_list) std::erase(ready_, &connection);
   if (connection.on_held_list) std::erase(held_, &connection);
-  by_descriptor_[connection.descriptor()].reset();
+  by_descriptor_[connection.socket().descriptor()].reset();
   --size_;
+  workspace_.service.store.memory().fixed -= kIdleConnectionBytes;
 }
 
 void Connections::time_out_overdue(Instant now) {
@@ -122,39 +128,32 @@ void Connections::time_out_overdue(Instant now) {
   }
 }
 
-bool Connections::shrink_buffers() {
-  bool shrank = false;
-  for (const auto& connection : by_descriptor_) {
-    if (connection && connection.get() != running_) shrank |= connection->shrink();
+void Connections::make_room() {
+  while (const auto verdict = workspace_.service.room.next_verdict(*this, Clock::now())) {
+    Connection& connection = *by_descriptor_[verdict->client];
+    if (verdict->kind == Room::Verdict::Kind::Drop) {
+      connection.session().note_eviction(connection.holding().input + connection.holding().output);
+      connection.drop(kBuffersFull);
+    } else {
+      connection.session().resume(verdict->error);
+    }
+    take_turn(connection);  // at once, before others can take the room
   }
-  return shrank;
 }
 
-std::vector<Holder> Connections::list_holders() {
-  std::vector<Holder> holders;
-  for (const auto& connection : by_descriptor_) {
-    if (!connection || connection->held() <= kTrivialHolding) continue;
-    holders.push_back({.bytes = connection->held(),
-                       .asking = connection.get() == running_,
-                       .uploading = connection->is_uploading(),
-                       .is_silent = [&connection] { return connection->is_silent(); },
-                       .drop =
-                           [this, &connection] {
-                             std::ignore = connection->out_of_memory();
-                             make_ready(*connection);
-                           }});
+void Connections::wake_named() {
+  for (const Handle client : workspace_.service.woken) {
+    Connection& connection = *by_descriptor_[client];
+    if (connection.session().client().killed) connection.drop();
+    make_ready(connection);
   }
-  return holders;
+  workspace_.service.woken.clear();
 }
 
 std::vector<Peer> Connections::list_peers() {
   std::vector<Peer> peers;
   for (const auto& connection : by_descriptor_) {
-    if (!connection || !connection->is_client()) continue;
-    peers.emplace_back(connection->describe()).disconnect = [this, &connection] {
-      connection->drop();
-      make_ready(*connection);
-    };
+    if (connection && connection->is_client()) peers.push_back(connection->describe());
   }
   return peers;
 }

@@ -7,7 +7,7 @@
 namespace miftah {
 
 // Owns the connections, and decides whose turn it is.
-class Connections {
+class Connections : private Room::Clients {
  public:
   explicit Connections(Service& service);
   Connections(const Connections&) = delete;
@@ -22,18 +22,21 @@ class Connections {
   // Gives a turn to those whose replies the journal no longer holds back: now, or later if the time is up.
   void release_held(Instant until);
   void time_out_overdue(Instant now);
+  // Does what the memory policy decides for the clients that wait for room.
+  void make_room();
 
   std::size_t size() const { return size_; }
   bool any_ready() const { return !ready_.empty(); }
-  Instant next_deadline() const { return next_deadline_; }
+  Instant next_deadline() const { return std::min(next_deadline_, workspace_.service.room.next_look()); }
 
  private:
   void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
   void remove(Connection& connection);
-  bool shrink_buffers();
-  std::vector<Holder> list_holders();
+  void wake_named();
+  Holding holding(Handle client) const override { return by_descriptor_[client]->holding(); }
+  Traffic traffic(Handle client) const override { return by_descriptor_[client]->traffic(); }
   std::vector<Peer> list_peers();
 
   Workspace workspace_;
@@ -41,7 +44,6 @@ class Connections {
   std::size_t size_ = 0;
   std::deque<Connection*> ready_;
   std::deque<Connection*> held_;
-  const Connection* running_ = nullptr;
   Instant next_deadline_ = Instant::max();
 };
 

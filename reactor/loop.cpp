@@ -43,6 +43,7 @@ void Loop::run() {
     connections_.serve_ready(start + kTurnLength);
     for (Listener& listener : listeners_) accept_clients(listener, start);
     commit();
+    connections_.make_room();
 
     meter_.note_input(start);
     service_.tick();

@@ -1,9 +1,9 @@
 #include "reactor/socket.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <linux/sockios.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -25,6 +25,7 @@ std::size_t Socket::receive(std::span<char> room) {
     return 0;
   }
   ended_ = got == 0;
+  received_ += static_cast<std::uint32_t>(got);
   // A short read has drained the socket, which saves the read that would say EAGAIN. But data and FIN can
   // arrive under one edge, and an urgent byte cuts a read short.
   if (static_cast<std::size_t>(got) < room.size() && !saw_hangup_or_urgent_) readable_ = false;
@@ -48,10 +49,12 @@ std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at
     return 0;
   }
   writable_ = static_cast<std::size_t>(sent) == offered;
+  sent_ += static_cast<std::uint32_t>(sent);
   return sent;
 }
 
-void Socket::gather_input(std::uint8_t mebibytes) {
+void Socket::gather_input(std::size_t awaited) {
+  const auto mebibytes = static_cast<std::uint8_t>(std::min<std::size_t>(awaited >> 20, 2));
   if (mebibytes == std::exchange(gathered_mebibytes_, mebibytes)) return;
   const int low_water = std::max(1, mebibytes << 20);
   ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof low_water);
@@ -61,11 +64,12 @@ void Socket::shut_down_writing() const {
   ::shutdown(descriptor(), SHUT_WR);
 }
 
-bool Socket::moved_data_within(std::chrono::milliseconds time) const {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return ::getsockopt(descriptor(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
-         std::min(info.tcpi_last_data_sent, info.tcpi_last_data_recv) < time.count();
+std::pair<std::uint32_t, std::uint32_t> Socket::peers_progress() const {
+  int unread = 0;
+  int unsent = 0;
+  ::ioctl(descriptor(), SIOCINQ, &unread);
+  ::ioctl(descriptor(), SIOCOUTQ, &unsent);
+  return {received_ + unread, sent_ - unsent};
 }
 
 void Socket::note_failure(bool& ready) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -20,8 +20,9 @@ class Socket {
   // Each makes at most one system call, and returns how many bytes it moved.
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
-  // Input gives no edge until this much has come, or the stream ends. Lowering it gives a fresh edge.
-  void gather_input(std::uint8_t mebibytes);
+  // Reading a large value packet by packet costs more than copying it. So input gives no edge until a good part
+  // of what is `awaited` has come, or the stream ends.
+  void gather_input(std::size_t awaited);
   void shut_down_writing() const;
   void give_up() { ended_ = true; }
 
@@ -30,13 +31,15 @@ class Socket {
   bool writable() const { return writable_; }
   bool ended() const { return ended_; }  // no more input will come
   bool broken() const { return broken_; }
-  // The kernel's buffers can hide a slow TCP peer's progress for seconds. Always false for a Unix socket.
-  bool moved_data_within(std::chrono::milliseconds time) const;
+  // The bytes that the peer has sent and read, whatever of them is still in the kernel's buffers.
+  std::pair<std::uint32_t, std::uint32_t> peers_progress() const;
 
  private:
   void note_failure(bool& ready);
 
   Descriptor descriptor_;
+  std::uint32_t received_ = 0;
+  std::uint32_t sent_ = 0;
   std::uint8_t gathered_mebibytes_ = 0;
   bool readable_ = false;
   bool writable_ = true;

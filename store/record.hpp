@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <string_view>
-
 #include "store/bytes.hpp"
-#include "store/key.hpp"
+#include "store/memory/blob.hpp"
 
 namespace miftah {
 
@@ -13,33 +10,40 @@ namespace miftah {
 //   short:  | key size 1 | value size and "timed" bit 2 | key | value | deadline 8, if timed |
 //   long:   | 0xFF | key size 2 | value size 4 | deadline 8 | key | value |
 //
-// The long form always has room for a deadline, so EXPIRE never copies a large value.
+// In place of a value of kBlobBytes or more, the long form holds where that lies: | run 8 | offset 4 |
 class Record {
  public:
   explicit Record(char* bytes = nullptr) : bytes_(bytes) {}
 
   static bool needs_long_form(std::size_t key_size, std::size_t value_size) {
-    return key_size >= kLongMark || value_size >= 4 * kKiB;
+    return key_size >= kBuriedMark || value_size >= 4 * kKiB;
   }
   static std::size_t size_for(std::size_t key_size, std::size_t value_size, Millis deadline) {
-    if (needs_long_form(key_size, value_size)) return kLongHeader + key_size + value_size;
-    return kShortHeader + key_size + value_size + (deadline == kNever ? 0 : sizeof deadline);
+    if (!needs_long_form(key_size, value_size)) {
+      return kShortHeader + key_size + value_size + (deadline == kNever ? 0 : sizeof deadline);
+    }
+    return kLongHeader + key_size + (value_size < kBlobBytes ? value_size : kBlobLink);
   }
 
   explicit operator bool() const { return bytes_ != nullptr; }
   bool is_long() const { return load<std::uint8_t>(bytes_) == kLongMark; }
+  bool has_blob() const { return is_long() && long_size() >= kBlobBytes; }
 
   std::string_view key() const {
     if (is_long()) return {bytes_ + kLongHeader, load<std::uint16_t>(bytes_ + 1)};
     return {bytes_ + kShortHeader, load<std::uint8_t>(bytes_)};
   }
   std::string_view value() const {
-    return {value_bytes(), is_long() ? load<std::uint32_t>(bytes_ + 3) : short_field() & (kTimed - 1)};
+    if (!is_long()) return {body(), short_field() & (kTimed - 1)};
+    return {has_blob() ? run().bytes + blob_offset() : body(), long_size()};
   }
   Millis deadline() const {
     if (is_long()) return load<Millis>(bytes_ + 7);
     return (short_field() & kTimed) != 0 ? load<Millis>(value().end()) : kNever;
   }
+  // These two only if has_blob().
+  Pages::Run& run() const { return *load<Pages::Run*>(body()); }
+  Slice share() const { return {Blob(run()), blob_offset(), long_size()}; }
 
   // Writes all but the key's and the value's bytes, which stay in place while the form does.
   void shape(std::size_t key_size, std::size_t value_size, Millis deadline) {
@@ -52,16 +56,27 @@ class Record {
     char* at = put(put(bytes_, static_cast<std::uint8_t>(key_size)), field);
     if (deadline != kNever) put(at + key_size + value_size, deadline);
   }
+  void point_to(const Slice& value) const {
+    put(put(body(), &value.blob.run()), static_cast<std::uint32_t>(value.offset));
+  }
   char* key_bytes() const { return bytes_ + (is_long() ? kLongHeader : kShortHeader); }
-  char* value_bytes() const { return key_bytes() + key().size(); }
+  char* body() const { return key_bytes() + key().size(); }
+
+  // Marks a record that is dead, but whose slot is not freed yet.
+  void bury() { put(bytes_, kBuriedMark); }
+  bool is_buried() const { return load<std::uint8_t>(bytes_) == kBuriedMark; }
 
  private:
   static constexpr std::uint8_t kLongMark = 0xFF;
+  static constexpr std::uint8_t kBuriedMark = 0xFE;
   static constexpr std::uint32_t kTimed = 0x8000;
   static constexpr std::size_t kShortHeader = 3;
   static constexpr std::size_t kLongHeader = 15;
+  static constexpr std::size_t kBlobLink = 12;
 
   std::uint32_t short_field() const { return load<std::uint16_t>(bytes_ + 1); }
+  std::uint32_t long_size() const { return load<std::uint32_t>(bytes_ + 3); }
+  std::uint32_t blob_offset() const { return load<std::uint32_t>(body() + sizeof(void*)); }
 
   char* bytes_;
 };

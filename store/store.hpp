@@ -1,12 +1,9 @@
 #pragma once
 
-#include <array>
-#include <memory>
 #include <span>
-#include <vector>
 
 #include "store/change.hpp"
-#include "store/database.hpp"
+#include "store/eviction/hand.hpp"
 #include "store/watches.hpp"
 
 namespace miftah {
@@ -16,20 +13,9 @@ class Journal;
 // How many keys make a batch for Store::visit_ahead().
 constexpr std::size_t kLookahead = 64;
 
-// The memory that one or more writes need.
-struct Demand {
-  Demand& operator+=(const Demand& other) {
-    growth += other.growth;
-    record = std::max(record, other.record);
-    copy = std::max(copy, other.copy);
-    return *this;
-  }
-
-  std::size_t growth = 0;
-  std::size_t record = 0;  // the largest that is written
-  std::size_t copy = 0;    // for a moment, while an old value and a new one both exist
-  bool upkeep =
-      false;  // deadlines and renames may overdraw a little, so a full store can be told what to drop
+// Thrown in place of letting the keys grow past their ceiling.
+struct StoreFull : NoRoom {
+  using NoRoom::NoRoom;
 };
 
 // All the keys. Every change passes through here, and on to the journal and the watchers.
@@ -38,20 +24,21 @@ struct Demand {
 // non-const call, and bytes passed in must not point into the store.
 class Store {
  public:
-  enum class WhenFull { Refuse, Evict };
   struct Counters {
     std::uint64_t expired = 0;
     std::uint64_t evicted = 0;
+    std::uint64_t long_steps = 0;  // changes whose cost grows with the data, after which time may be up
   };
 
-  explicit Store(Memory& memory, WhenFull when_full = WhenFull::Refuse)
-      : memory_(memory), when_full_(when_full), loans_(memory) {}
+  explicit Store(Memory& memory) : memory_(memory), undo_(memory), watches_(memory) {}
 
   void record_to(Journal* journal) { journal_ = journal; }
+  // Eviction needs to know which keys are in use, which costs a little on each hit.
+  void track_heat(bool on) { tracks_heat_ = on; }
   void set_time(Millis now) { now_ = now; }
   Millis now() const { return now_; }
 
-  // Reading (store.cpp)
+  // Reading
 
   // Calls visit(index) for each key in turn, until it returns false. A lookup misses the cache twice, so
   // buckets are prefetched two groups of keys ahead, and records one.
@@ -72,15 +59,11 @@ class Store {
     }
   }
 
-  void prefetch_keys(std::span<const Key> keys) const {
-    visit_ahead(keys, [](std::size_t /*index*/) { return true; });
-  }
-
   Record find(const Key& key);
   // Appends about `wanted` keys, due ones included, and returns the next cursor.
-  Cursor walk(Db db, Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;
+  Cursor walk(Db db, Cursor cursor, std::size_t wanted, Entries& found) const;
 
-  // Writing (store.cpp). These cannot fail: ask admit() first.
+  // Writing. Each of these but rename() happens whole, or throws NoRoom having changed nothing.
 
   void set(const Key& key, std::string_view value, Millis deadline);
   void set_zeros(const Key& key, std::size_t size, Millis deadline);
@@ -92,38 +75,35 @@ class Store {
   // Returns at once; free_some_flushed() returns the memory.
   void flush(Db db);
 
-  // Staying within the limit (room.cpp)
-
   // False while the journal is failing.
   bool accepts_writes() const;
-  static Demand worst_case(std::size_t key_size, std::size_t value_size);
-  // What the key holds now counts towards it, so a full store still takes a value that is no larger.
-  [[gnu::noinline]] Demand demand(const Key& key, std::size_t value_size, Millis deadline) const;
-  // Whether it fits as things stand.
-  bool has_room(const Demand& demand, Db db) const;
-  // Makes room, if it can, without evicting `key`. Any Record dies.
-  [[nodiscard]] bool admit(const Demand& demand, const Key& key);
-  // Makes `bytes` fit under the limit for a client that already holds `held`.
-  [[nodiscard]] bool make_fit(std::size_t bytes, std::size_t held, Need need, const Key* spared = nullptr);
-  // Frees part of the reserve for work that cannot ask as it goes. Any Record dies.
-  void make_working_room(std::size_t bytes);
-  bool could_hold(std::size_t record_bytes) const;
-  bool is_too_full_for(const Demand& demand) const;
-  // Brings the reserve up to date, once the largest record may be gone.
-  void find_largest();
+  void set_ceiling(std::size_t bytes) { ceiling_ = bytes; }
+  // A value that fills this blob is stored where it lies, not copied.
+  void offer(const Blob* blob) { offered_ = blob; }
 
-  // Bounded steps of background work (upkeep.cpp)
+  // Several writes as one. Nobody hears of them before keep(), and undo() cannot fail.
+
+  void begin();
+  // Throws StoreFull, with the writes still to be undone, if together they pass the ceiling.
+  void keep();
+  void undo();
+  bool has_begun() const { return undo_.active; }
+  std::size_t growth() const { return has_begun() ? std::max<std::ptrdiff_t>(undo_.growth, 0) : 0; }
+
+  // Bounded steps between commands (upkeep.cpp)
 
   struct Swept {
-    bool productive = false;  // much of what it looked at was due
+    std::size_t looked_at = 0;
+    bool productive = false;  // much of that was due
     bool round_ended = false;
   };
   // No key is due until after this.
   Millis earliest_deadline() const;
   Swept sweep();
-  bool has_flushed() const { return !flushed_.empty(); }
-  // False if no flushed database was left.
+  // These two return false if nothing was left.
+  bool evict_one();
   bool free_some_flushed();
+  bool has_flushed() const { return !flushed_.empty(); }
   // Makes one more page huge. In a virtual machine this can take milliseconds.
   bool promotable() const;
   void promote();
@@ -135,40 +115,51 @@ class Store {
   std::size_t timed_keys(Db db) const { return databases_[db] ? databases_[db]->timed_keys() : 0; }
   std::uint64_t flushes(Db db) const { return flushes_[db]; }
   std::size_t record_bytes() const;
-  bool evicts() const { return when_full_ == WhenFull::Evict; }
   const Counters& counters() const { return counters_; }
-  Memory& memory() { return memory_; }
-  Loans& loans() { return loans_; }
+  Memory& memory() const { return memory_; }
   Watches& watches() { return watches_; }
 
  private:
   static constexpr std::size_t kPrefetchGroup = 8;
 
+  struct Flushed {
+    Db db;
+    std::unique_ptr<Database> database;
+  };
+  // What begin() saw.
+  struct Before {
+    std::size_t stored = 0;
+    std::size_t flushed = 0;
+    std::uint64_t expired = 0;
+  };
+
   [[gnu::noinline]] void prefetch_buckets(std::span<const Key> keys) const;
   [[gnu::noinline]] void prefetch_records(std::span<const Key> keys) const;
   // The one lookup, and so the one place that enforces deadlines.
-  Slot locate(const Key& key);
-  Record write(const Key& key, std::size_t value_size, Millis deadline);
+  Slot locate(const Key& key, bool to_read = false);
+  Database& to_change(Db db);
+  Database& admit(const Key& key, Slot slot, std::size_t value_size, Millis deadline);
+  Slice slice_of(std::string_view value);
+  Slice patchable(Database& database, Ref ref, std::size_t offset, std::size_t length);
   [[gnu::noinline]] void remove(const Key& key, Slot slot);
   void announce(const Key& key, const Change& change);
-
-  bool reply_may_overdraw(std::size_t bytes) const;
-  bool take_from_others(std::size_t bytes, std::size_t held, Need need, const Key* spared);
-  bool evict_until_fits(std::size_t bytes, const Key* spared);
-  bool evict_one(const Key* spared);
+  void end(bool kept);
 
   Memory& memory_;
-  WhenFull when_full_;
   Journal* journal_ = nullptr;
   Millis now_ = 0;
-  Loans loans_;
+  bool tracks_heat_ = false;
+  std::size_t ceiling_ = SIZE_MAX;
+  const Blob* offered_ = nullptr;
+  Undo undo_;
+  Before before_;
+  std::vector<Database*> changed_;  // since begin()
   Watches watches_;
-  std::array<std::unique_ptr<Database>, kDatabases> databases_;  // null until first written
+  Databases databases_;
   std::array<std::uint64_t, kDatabases> flushes_{};
-  std::vector<std::unique_ptr<Database>> flushed_;
+  std::vector<Flushed> flushed_;
   Counters counters_;
-  Db hand_db_ = 0;
-  Index::Hand hand_;
+  Hand hand_;
   Db sweep_db_ = 0;
 };
 

@@ -26,12 +26,15 @@ Store::Swept Store::sweep() {
     const std::optional<Cursor> segment = index.next_due_segment(now_);
     if (!segment) continue;
 
-    std::vector<Seen> keys;
+    Scratch<128 * kKiB> scratch(memory_);
+    Entries keys(&scratch);
+    keys.reserve(Index::kSegmentSlots);
     index.walk(*segment, kEndCursor, keys);
-    std::vector<Hash> due;
+    std::pmr::vector<Hash> due(&scratch);
+    due.reserve(keys.size());
     std::size_t due_bytes = 0;
     Millis earliest = kNever;
-    for (const Seen& key : keys) {
+    for (const Entry& key : keys) {
       if (key.record.deadline() < now_ && due_bytes < kSweptBytesPerStep) {
         due.push_back(key.hash);
         due_bytes += database.heap().slot_size(key.ref);
@@ -51,10 +54,19 @@ Store::Swept Store::sweep() {
       remove(Key(sweep_db_, database.record(slot.ref()).key(), hash), slot);
     }
     counters_.expired += due.size();
-    return {.productive = cut_short || due.size() * 4 >= keys.size()};
+    return {.looked_at = keys.size(), .productive = cut_short || due.size() * 4 >= keys.size()};
   }
   sweep_db_ = 0;
   return {.round_ended = true};
+}
+
+bool Store::evict_one() {
+  const auto [db, slot] = hand_.next(databases_);
+  if (!slot) return false;
+  const Record victim = databases_[db]->record(slot.ref());
+  ++(victim.deadline() < now_ ? counters_.expired : counters_.evicted);
+  remove(Key(db, victim.key()), slot);
+  return true;
 }
 
 bool Store::promotable() const {
@@ -73,10 +85,7 @@ void Store::promote() {
 
 bool Store::free_some_flushed() {
   if (flushed_.empty()) return false;
-  Database& last = *flushed_.back();
-  if (last.heap().dismantle(kFreedBytesPerStep) && last.index().heap().dismantle(kFreedBytesPerStep)) {
-    flushed_.pop_back();
-  }
+  if (flushed_.back().database->dismantle(kFreedBytesPerStep)) flushed_.pop_back();
   return true;
 }
 

@@ -9,11 +9,18 @@ namespace {
 
 constexpr std::size_t kMaxLabelBytes = 1024;
 
+std::string_view label_of(const Client& client, Label which) {
+  if (!client.labels) return {};
+  std::string_view rest = *client.labels;
+  for (int before = 0; before < static_cast<int>(which); ++before) rest.remove_prefix(rest.find(' ') + 1);
+  return rest.substr(0, rest.find(' '));
+}
+
 // Which clients LIST or KILL means.
 struct Filter {
   bool matches(const Call& call, const Peer& peer) const {
     const Client& client = *peer.client;
-    return !nobody && !(skip_me && &client == &call.client) &&
+    return !nobody && !client.killed && !(skip_me && &client == &call.client) &&
            (ids.empty() || std::find(ids.begin(), ids.end(), client.id) != ids.end()) &&
            address.value_or(peer.address) == peer.address &&
            local_address.value_or(peer.local_address) == peer.local_address;
@@ -76,19 +83,19 @@ std::string describe(const Peer& peer, Millis now) {
   return fmt::format(
       "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} multi={} qbuf={} omem={} cmd={} "
       "user=default resp={} lib-name={} lib-ver={}\n",
-      client.id, peer.address, peer.local_address, client.label(Label::Name),
+      client.id, peer.address, peer.local_address, label_of(client, Label::Name),
       seconds_since(client.connected_at), seconds_since(client.active_at), client.queueing() ? "x" : "N",
-      client.db, client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1,
+      client.mode.db, client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1,
       peer.input_bytes, peer.output_bytes, command.empty() ? "NULL" : command,
-      client.dialect == Dialect::Resp3 ? 3 : 2, client.label(Label::Library),
-      client.label(Label::LibraryVersion));
+      client.mode.dialect == Dialect::Resp3 ? 3 : 2, label_of(client, Label::Library),
+      label_of(client, Label::LibraryVersion));
 }
 
 void set_last_word_as(const Call& call, std::string_view what, Label label) {
-  if (check_label(call, what, call.args.back()) && set_label(call, label, call.args.back())) call.reply.ok();
+  if (!check_label(call, what, call.args.back())) return;
+  set_label(call, label, call.args.back());
+  call.reply.ok();
 }
-
-}  // namespace
 
 void client_list(const Call& call) {
   const auto peers = matching_peers(call, {});
@@ -107,7 +114,8 @@ void client_kill(const Call& call) {
     if (peer.client == &call.client) {
       call.client.leaving = true;
     } else {
-      peer.disconnect();
+      peer.client->killed = true;
+      call.service.woken.push_back(peer.client->handle);
     }
   }
   if (!by_address) return call.reply.integer(std::ssize(*peers));
@@ -127,7 +135,7 @@ void client_setinfo(const Call& call) {
 }
 
 void client_getname(const Call& call) {
-  const std::string_view name = call.client.label(Label::Name);
+  const std::string_view name = label_of(call.client, Label::Name);
   if (name.empty()) return call.reply.null();
   call.reply.text(name);
 }
@@ -136,10 +144,33 @@ void client_id(const Call& call) {
   call.reply.integer(static_cast<std::int64_t>(call.client.id));
 }
 
-bool set_label(const Call& call, Label label, std::string_view text) {
-  const bool set = call.client.set_label(label, text, call.service.budget);
-  if (!set) call.reply.error(kBudgetSpent);
-  return set;
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"client",         1, kMany, kNoKeys, NoData, nullptr, kHasSubcommands | kNoScript | kSlow},
+  {"client|id",      1, 1,     kNoKeys, NoData, client_id},
+  {"client|setname", 2, 2,     kNoKeys, NoData, client_setname},
+  {"client|getname", 1, 1,     kNoKeys, NoData, client_getname},
+  {"client|setinfo", 3, 3,     kNoKeys, NoData, client_setinfo},
+  {"client|list",    1, kMany, kNoKeys, NoData, client_list},
+  {"client|kill",    2, kMany, kNoKeys, NoData, client_kill, kActsOutside},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kClientRows = kRows;
+
+void set_label(const Call& call, Label label, std::string_view text) {
+  Client& client = call.client;
+  std::string all;
+  for (const Label each : {Label::Name, Label::Library, Label::LibraryVersion}) {
+    all.append(each == label ? text : label_of(client, each)).append(" ");
+  }
+  if (!client.labels) client.labels = std::make_unique<std::pmr::string>("   ", &call.store().memory());
+  // Putting it back allocates nothing, since a string keeps its capacity.
+  call.attempt.when_undone([&client, old = std::string(*client.labels)] { client.labels->assign(old); });
+  client.labels->assign(all);
 }
 
 bool check_label(const Call& call, std::string_view what, std::string_view text) {

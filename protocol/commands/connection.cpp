@@ -18,9 +18,9 @@ bool same_secret(std::string_view attempt, std::string_view secret) {
 
 // Replies only on failure.
 bool authenticate(const Call& call, std::string_view user, std::string_view attempt) {
-  const std::string& password = call.service.password;
+  const std::string& password = call.service.settings.password;
   if ((password.empty() || same_secret(attempt, password)) && user == "default") {
-    return call.client.authenticated = true;
+    return call.client.mode.authenticated = true;
   }
   call.reply.error("WRONGPASS invalid username-password pair or user is disabled.");
   return false;
@@ -36,7 +36,7 @@ void describe_server(const Call& call) {
   field("server", "miftah");
   field("version", kRedisVersion);
   reply.text("proto");
-  reply.integer(call.client.dialect == Dialect::Resp3 ? 3 : 2);
+  reply.integer(call.client.mode.dialect == Dialect::Resp3 ? 3 : 2);
   reply.text("id");
   reply.integer(static_cast<std::int64_t>(call.client.id));
   field("mode", "standalone");
@@ -44,8 +44,6 @@ void describe_server(const Call& call) {
   reply.text("modules");
   reply.array(0);
 }
-
-}  // namespace
 
 void ping(const Call& call) {
   if (call.args.size() > 2) return call.wrong_arity();
@@ -60,7 +58,7 @@ void quit(const Call& call) {
 
 void auth(const Call& call) {
   if (call.args.size() > 3) return call.reply.error(kSyntaxError);
-  if (call.args.size() == 2 && call.service.password.empty()) {
+  if (call.args.size() == 2 && call.service.settings.password.empty()) {
     call.reply.set_usage({});
     return call.reply.error(
         "ERR AUTH <password> called without any password configured for the default user. Are you sure your "
@@ -70,7 +68,8 @@ void auth(const Call& call) {
 }
 
 void hello(const Call& call) {
-  Dialect dialect = call.client.dialect;
+  call.attempt.make_undoable(call);
+  Dialect dialect = call.client.mode.dialect;
   if (call.args.size() > 1) {
     const std::optional<std::int64_t> version = parse_integer(call.args[1]);
     if (!version) return call.reply.error("ERR Protocol version is not an integer or out of range");
@@ -91,14 +90,14 @@ void hello(const Call& call) {
     }
   }
   if (!credentials.empty() && !authenticate(call, credentials[0], credentials[1])) return;
-  if (!call.client.authenticated) {
+  if (!call.client.mode.authenticated) {
     return call.reply.error(
         "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH "
         "<user> <pass> option can be used to authenticate the client and select the RESP protocol version at "
         "the same time");
   }
-  if (name && !set_label(call, Label::Name, *name)) return;
-  call.client.dialect = dialect;
+  if (name) set_label(call, Label::Name, *name);
+  call.client.mode.dialect = dialect;
   call.reply.switch_to(dialect);
   describe_server(call);
 }
@@ -115,5 +114,22 @@ void help(const Call& call) {
   }
   call.reply.text(usages);
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"ping",     0, kMany, kNoKeys, NoData, ping, 0, "PING"},
+  {"echo",     1, 1,     kNoKeys, NoData, ping},
+  {"quit",     0, kMany, kNoKeys, NoData, quit, kBeforeAuth | kNotQueued | kNoScript, "QUIT"},
+  {"auth",     1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
+  {"hello",    0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
+  {"readonly", 0, 0,     kNoKeys, NoData, readonly},
+  {"help",     0, 0,     kNoKeys, NoData, help, kLineOnly, "HELP"},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kConnectionRows = kRows;
 
 }  // namespace miftah::commands

@@ -10,11 +10,8 @@ namespace miftah::commands {
 namespace {
 
 // Keeps the key's deadline.
-bool replace_value(const Call& call, Record old, std::string_view value) {
-  const Millis deadline = old ? old.deadline() : kNever;
-  if (!call.admit(value.size(), deadline)) return false;
-  call.store().set(call.key, value, deadline);
-  return true;
+void replace_value(const Call& call, Record old, std::string_view value) {
+  call.store().set(call.key, value, old ? old.deadline() : kNever);
 }
 
 void add(const Call& call, std::int64_t amount) {
@@ -27,7 +24,8 @@ void add(const Call& call, std::int64_t amount) {
   }
   const fmt::format_int formatted(sum);
   const std::string_view digits(formatted.data(), formatted.size());
-  if (replace_value(call, old, digits)) call.reply.integer(digits);
+  replace_value(call, old, digits);
+  call.reply.integer(digits);
 }
 
 std::string plain_decimal(long double number) {
@@ -38,8 +36,6 @@ std::string plain_decimal(long double number) {
   if (text.back() == '.') text.pop_back();
   return text == "-0" ? "0" : text;
 }
-
-}  // namespace
 
 void incr(const Call& call) {
   add(call, 1);
@@ -70,7 +66,23 @@ void incrbyfloat(const Call& call) {
   const long double sum = *current + *amount;
   if (!std::isfinite(sum)) return call.reply.error("ERR increment would produce NaN or Infinity");
   const std::string text = plain_decimal(sum);
-  if (replace_value(call, old, text)) call.reply.text(text);
+  replace_value(call, old, text);
+  call.reply.text(text);
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"incr",        1, 1, kFirstKey, Adds, incr, kNeedsNoUndo, "INCR <key>"},
+  {"decr",        1, 1, kFirstKey, Adds, decr, kNeedsNoUndo, "DECR <key>"},
+  {"incrby",      2, 2, kFirstKey, Adds, incrby, kNeedsNoUndo, "INCRBY <key> <n>"},
+  {"decrby",      2, 2, kFirstKey, Adds, decrby, kNeedsNoUndo},
+  {"incrbyfloat", 2, 2, kFirstKey, Adds, incrbyfloat},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kCounterRows = kRows;
 
 }  // namespace miftah::commands

@@ -8,18 +8,6 @@
 namespace miftah::commands {
 namespace {
 
-TimeUnit unit_of(Command command) {
-  switch (command) {
-    case Command::PExpire:
-    case Command::PTtl: return kMillis;
-    case Command::ExpireAt:
-    case Command::ExpireTime: return kUnixSeconds;
-    case Command::PExpireAt:
-    case Command::PExpireTime: return kUnixMillis;
-    default: return kSeconds;
-  }
-}
-
 std::optional<Millis> read_deadline(const Call& call, std::size_t index, TimeUnit unit, std::int64_t least) {
   const std::optional<std::int64_t> amount = call.integer(index);
   if (!amount) return std::nullopt;
@@ -70,51 +58,63 @@ std::optional<Conditions> read_conditions(const Call& call) {
   return std::nullopt;
 }
 
-}  // namespace
-
-std::optional<Millis> positive_deadline(const Call& call, std::size_t index, TimeUnit unit) {
-  return read_deadline(call, index, unit, 1);
-}
-
-bool admit_deadline(const Call& call, Record record, Millis deadline) {
-  const bool grows = record.deadline() == kNever && deadline != kNever && deadline > call.store().now();
-  return !grows || call.admit({.growth = sizeof deadline, .upkeep = true});
-}
-
-void apply_deadline(const Call& call, Millis deadline) {
-  if (deadline > call.store().now()) return call.store().set_deadline(call.key, deadline);
-  call.store().erase(call.key);
-}
-
+template <const TimeUnit& kUnit>
 void expire(const Call& call) {
   const std::optional<Conditions> conditions = read_conditions(call);
   if (!conditions) return;
   const auto deadline =
-      read_deadline(call, 2, unit_of(call.spec.command), std::numeric_limits<std::int64_t>::min());
+      read_deadline(call, 2, kUnit, std::numeric_limits<std::int64_t>::min());
   if (!deadline) return;
   const Record record = call.store().find(call.key);
   if (!record || !conditions->allow(record.deadline(), *deadline)) return call.reply.found(0);
-  if (!admit_deadline(call, record, *deadline)) return;
   apply_deadline(call, *deadline);
   call.reply.found(1);
 }
 
+template <const TimeUnit& kUnit>
 void ttl(const Call& call) {
   const Record record = call.read(call.key);
   if (!record) return call.reply.absent(-2);
   if (record.deadline() == kNever) return call.reply.integer(-1);
-  const TimeUnit unit = unit_of(call.spec.command);
-  const Millis left = record.deadline() - (unit.from_now ? call.store().now() : 0);
-  call.reply.integer(static_cast<std::int64_t>((left + unit.millis / 2) / unit.millis));
+  const Millis left = record.deadline() - (kUnit.from_now ? call.store().now() : 0);
+  call.reply.integer(static_cast<std::int64_t>((left + kUnit.millis / 2) / kUnit.millis));
 }
 
 void persist(const Call& call) {
   const Record record = call.store().find(call.key);
   const bool timed = record && record.deadline() != kNever;
   // NOT_FOUND would tell a person that the key is missing.
-  const bool report_found = timed || (record && call.client.dialect == Dialect::Line);
+  const bool report_found = timed || (record && call.speaks(Dialect::Line));
   if (timed) call.store().set_deadline(call.key, kNever);
   call.reply.found(report_found ? 1 : 0);
+}
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"expire",      2, kMany, kFirstKey, Changes, expire<kSeconds>, kNeedsNoUndo, "EXPIRE <key> <seconds>"},
+  {"pexpire",     2, kMany, kFirstKey, Changes, expire<kMillis>, kNeedsNoUndo},
+  {"expireat",    2, kMany, kFirstKey, Changes, expire<kUnixSeconds>, kNeedsNoUndo},
+  {"pexpireat",   2, kMany, kFirstKey, Changes, expire<kUnixMillis>, kNeedsNoUndo},
+  {"ttl",         1, 1,     kFirstKey, Reads,   ttl<kSeconds>, 0, "TTL <key>"},
+  {"pttl",        1, 1,     kFirstKey, Reads,   ttl<kMillis>},
+  {"expiretime",  1, 1,     kFirstKey, Reads,   ttl<kUnixSeconds>},
+  {"pexpiretime", 1, 1,     kFirstKey, Reads,   ttl<kUnixMillis>},
+  {"persist",     1, 1,     kFirstKey, Changes, persist, kNeedsNoUndo, "PERSIST <key>"},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kDeadlineRows = kRows;
+
+std::optional<Millis> positive_deadline(const Call& call, std::size_t index, TimeUnit unit) {
+  return read_deadline(call, index, unit, 1);
+}
+
+void apply_deadline(const Call& call, Millis deadline) {
+  if (deadline > call.store().now()) return call.store().set_deadline(call.key, deadline);
+  call.store().erase(call.key);
 }
 
 }  // namespace miftah::commands

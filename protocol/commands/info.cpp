@@ -6,6 +6,7 @@
 #include "protocol/commands/identity.hpp"
 #include "protocol/text.hpp"
 #include "store/journal/compactor.hpp"
+#include "store/memory/machine.hpp"
 
 namespace miftah::commands {
 namespace {
@@ -36,8 +37,8 @@ class Report {
 };
 
 std::string_view setting(const Service& service, const std::string& name) {
-  const auto found = service.settings.find(name);
-  return found == service.settings.end() ? std::string_view() : found->second;
+  const auto found = service.settings.shown.find(name);
+  return found == service.settings.shown.end() ? std::string_view() : found->second;
 }
 
 void add_server(Report& report, const Service& service) {
@@ -62,8 +63,8 @@ void add_memory(Report& report, const Service& service) {
   report.add("used_memory", memory.used());
   report.add("used_memory_human", human(memory.used()));
   report.add("used_memory_rss", resident_bytes());
-  report.add("used_memory_dataset", memory.stored);
-  report.add("mem_clients_normal", memory.buffers);
+  report.add("used_memory_dataset", memory.stored());
+  report.add("mem_clients_normal", memory.buffers());
   report.add("maxmemory", memory.limit);
   report.add("maxmemory_human", human(memory.limit));
   report.add("maxmemory_dataset", memory.ceiling());
@@ -91,14 +92,14 @@ void add_statistics(Report& report, const Service& service) {
   const Statistics& statistics = service.statistics;
   report.add("total_connections_received", statistics.connections - statistics.rejected_connections);
   report.add("rejected_connections", statistics.rejected_connections);
-  report.add("total_commands_processed", statistics.commands);
+  report.add("total_commands_processed", statistics.work.commands);
   report.add("total_net_input_bytes", statistics.input_bytes);
   report.add("total_net_output_bytes", statistics.output_bytes);
   report.add("expired_keys", service.store.counters().expired);
   report.add("evicted_keys", service.store.counters().evicted);
   report.add("evicted_clients", statistics.evicted_clients);
-  report.add("keyspace_hits", statistics.hits);
-  report.add("keyspace_misses", statistics.misses);
+  report.add("keyspace_hits", statistics.work.hits);
+  report.add("keyspace_misses", statistics.work.misses);
   report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);
   report.add("longest_busy_turn_cpu_usec", statistics.longest_busy_turn_cpu.count() / 1000);
   report.add("longest_idle_turn_usec", statistics.longest_idle_turn.count() / 1000);
@@ -119,8 +120,6 @@ void add_keyspace(Report& report, const Store& store) {
                fmt::format("keys={},expires={},avg_ttl=0", store.size(db), store.timed_keys(db)));
   }
 }
-
-}  // namespace
 
 void info(const Call& call) {
   const Service& service = call.service;
@@ -143,5 +142,16 @@ void info(const Call& call) {
   if (report.section("Keyspace")) add_keyspace(report, service.store);
   call.reply.verbatim(report.text());
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"info", 0, kMany, kNoKeys, NoData, info, kSlow},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kInfoRows = kRows;
 
 }  // namespace miftah::commands

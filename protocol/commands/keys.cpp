@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "protocol/commands/commands.hpp"
-#include "protocol/glob.hpp"
+#include "protocol/commands/glob.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -19,13 +19,15 @@ struct Search {
 // Replies with each matching key from the cursor on, moves the cursor, and returns their count.
 std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
   constexpr std::size_t kKeysAtOnce = 128;
-  std::vector<Seen>& seen = call.service.seen;
+  Scratch<sizeof(Entry) * Index::kSegmentSlots> scratch(call.store().memory());
+  Entries seen(&scratch);
+  seen.reserve(Index::kSegmentSlots);
   std::size_t count = 0;
   for (std::size_t looked = 0; looked < search.effort && cursor < kEndCursor;
        looked += std::max<std::size_t>(seen.size(), 1)) {
     seen.clear();
-    cursor = call.store().walk(call.client.db, cursor, std::min(search.effort - looked, kKeysAtOnce), seen);
-    for (const Seen& key : seen) {
+    cursor = call.store().walk(call.db(), cursor, std::min(search.effort - looked, kKeysAtOnce), seen);
+    for (const Entry& key : seen) {
       if (!search.wants_strings || key.record.deadline() < call.store().now()) continue;
       if (!glob_matches(search.pattern, key.record.key())) continue;
       call.reply.text(key.record.key());
@@ -65,18 +67,15 @@ std::optional<Search> read_search(const Call& call) {
   return search;
 }
 
-}  // namespace
-
 void del(const Call& call) {
   std::int64_t erased = 0;
-  call.for_each_key(
-      1, [&](const Key& key, std::size_t /*index*/) { erased += call.store().erase(key) ? 1 : 0; });
+  call.for_each_key([&](const Key& key, std::size_t /*index*/) { erased += call.store().erase(key) ? 1 : 0; });
   call.reply.found(erased);
 }
 
 void exists(const Call& call) {
   std::int64_t present = 0;
-  call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) { present += call.read(key) ? 1 : 0; });
+  call.for_each_key([&](const Key& key, std::size_t /*index*/) { present += call.read(key) ? 1 : 0; });
   call.reply.found(present);
 }
 
@@ -84,18 +83,13 @@ void type(const Call& call) {
   call.reply.status(call.read(call.key) ? "string" : "none");
 }
 
+template <bool kOnlyIfAbsent>
 void rename_key(const Call& call) {
-  const bool only_if_absent = call.spec.command == Command::RenameNx;
-  const Key target(call.client.db, call.args[2]);
-  const Record source = call.store().find(call.key);
-  if (!source) return call.reply.error("ERR no such key");
-  const std::size_t size = source.value().size();
-  if (only_if_absent && call.store().find(target)) return call.reply.integer(0);
-  const std::size_t longer_by = target.bytes.size() - std::min(target.bytes.size(), call.key.bytes.size());
-  if (!call.admit({.growth = longer_by, .copy = size, .upkeep = true})) return;
+  const Key target(call.db(), call.args[2]);
+  if (!call.store().find(call.key)) return call.reply.error("ERR no such key");
+  if (kOnlyIfAbsent && call.store().find(target)) return call.reply.integer(0);
   call.store().rename(call.key, target);
-  if (only_if_absent) return call.reply.integer(1);
-  call.reply.ok();
+  kOnlyIfAbsent ? call.reply.integer(1) : call.reply.ok();
 }
 
 void scan(const Call& call) {
@@ -117,17 +111,14 @@ void keys(const Call& call) {
 }
 
 void dbsize(const Call& call) {
-  call.reply.integer(static_cast<std::int64_t>(call.store().size(call.client.db)));
+  call.reply.integer(static_cast<std::int64_t>(call.store().size(call.db())));
 }
 
-bool is_flush_mode(Args words) {
-  return words.empty() || (words.size() == 1 && (is_word(words[0], "sync") || is_word(words[0], "async")));
-}
-
+template <bool kEveryDatabase>
 void flush(const Call& call) {
   if (!is_flush_mode(call.args.subspan(1))) return call.reply.error(kSyntaxError);
   for (Db db = 0; db < kDatabases; ++db) {
-    if (db == call.client.db || call.spec.command == Command::FlushAll) call.store().flush(db);
+    if (kEveryDatabase || db == call.db()) call.store().flush(db);
   }
   call.reply.ok();
 }
@@ -139,8 +130,35 @@ void select_db(const Call& call) {
     return call.reply.error("ERR value is out of range, value must between -2147483648 and 2147483647");
   }
   if (*db < 0 || *db >= kDatabases) return call.reply.error("ERR DB index is out of range");
-  call.client.db = static_cast<Db>(*db);
+  call.client.mode.db = static_cast<Db>(*db);
   call.reply.ok();
+}
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"del",      1, kMany, kAllKeys,  Changes, del, kNeedsNoUndo, "DEL <key>"},
+  {"unlink",   1, kMany, kAllKeys,  Changes, del, kNeedsNoUndo},
+  {"exists",   1, kMany, kAllKeys,  Reads,   exists, 0, "EXISTS <key>"},
+  {"touch",    1, kMany, kAllKeys,  Reads,   exists},
+  {"type",     1, 1,     kFirstKey, Reads,   type},
+  {"rename",   2, 2,     kTwoKeys,  Changes, rename_key<false>},
+  {"renamenx", 2, 2,     kTwoKeys,  Changes, rename_key<true>},
+  {"scan",     1, kMany, kNoKeys,   Reads,   scan, kSlow},
+  {"keys",     1, 1,     kNoKeys,   Reads,   keys, kSlow},
+  {"dbsize",   0, 0,     kNoKeys,   Reads,   dbsize, 0, "DBSIZE"},
+  {"flushdb",  0, kMany, kNoKeys,   Changes, flush<false>, kNeedsNoUndo},
+  {"flushall", 0, kMany, kNoKeys,   Changes, flush<true>, kNeedsNoUndo},
+  {"select",   1, 1,     kNoKeys,   NoData,  select_db},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kKeyRows = kRows;
+
+bool is_flush_mode(Args words) {
+  return words.empty() || (words.size() == 1 && (is_word(words[0], "sync") || is_word(words[0], "async")));
 }
 
 }  // namespace miftah::commands

@@ -7,7 +7,7 @@ namespace {
 void write_at(const Call& call, Record old, std::size_t offset, std::string_view bytes) {
   const bool exists = static_cast<bool>(old);
   const std::size_t size = std::max(exists ? old.value().size() : 0, offset + bytes.size());
-  if (!call.admit(size, exists ? old.deadline() : kNever, exists ? old.value().size() : 0)) return;
+  if (size > kMaxValueBytes) return call.reply.error(kValueTooLarge);
   if (!exists && offset == 0) {
     call.store().set(call.key, bytes, kNever);
   } else {
@@ -20,8 +20,6 @@ void write_at(const Call& call, Record old, std::size_t offset, std::string_view
 std::int64_t length_of(Record record) {
   return record ? std::ssize(record.value()) : 0;
 }
-
-}  // namespace
 
 void append(const Call& call) {
   const Record old = call.store().find(call.key);
@@ -54,8 +52,21 @@ void getrange(const Call& call) {
   const std::int64_t first = from_start(*start);
   const std::int64_t last = std::min(from_start(*end), length - 1);
   if (first > last || (*start < 0 && *start > *end)) return call.reply.text("");
-  if (last - first + 1 == length) return call.reply.value(record);
-  call.reply.text(record.value().substr(first, last - first + 1));
+  call.reply.value_part(record, first, last - first + 1);
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"append",   2, 2, kFirstKey, Adds,  append, kNeedsNoUndo},
+  {"setrange", 3, 3, kFirstKey, Adds,  setrange, kSlow},
+  {"strlen",   1, 1, kFirstKey, Reads, value_length},
+  {"getrange", 3, 3, kFirstKey, Reads, getrange},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kRangeRows = kRows;
 
 }  // namespace miftah::commands

@@ -1,5 +1,5 @@
 #include "protocol/commands/commands.hpp"
-#include "protocol/glob.hpp"
+#include "protocol/commands/glob.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -25,28 +25,21 @@ void describe(const CommandSpec& spec, Reply& reply) {
   if (spec.effect == Effect::Adds) flags.emplace_back("denyoom");
   if (spec.is(kNoScript)) flags.emplace_back("noscript");
   if (spec.is(kBeforeAuth)) flags.emplace_back("no_auth");
-  if (spec.keys == KeyLayout::Counted) flags.emplace_back("movablekeys");
+  if (spec.keys.count_at > 0) flags.emplace_back("movablekeys");
   reply.set(flags.size());
   for (const std::string_view flag : flags) reply.status(flag);
 
-  std::array<int, 3> first_last_step{};
-  if (spec.keys == KeyLayout::First) first_last_step = {1, 1, 1};
-  if (spec.keys == KeyLayout::All) {
-    first_last_step = {1, spec.max_args == kMany ? -1 : static_cast<int>(spec.max_args), 1};
-  }
-  if (spec.keys == KeyLayout::Pairs) first_last_step = {1, -1, 2};
-  for (const int number : first_last_step) reply.integer(number);
+  for (const int number : {spec.keys.first, spec.keys.last}) reply.integer(number);
+  reply.integer(spec.keys.first > 0 ? spec.keys.step : 0);
   for (int i = 0; i < 4; ++i) reply.set(0);  // access categories, tips, key specifications, subcommands
 }
-
-}  // namespace
 
 void config_get(const Call& call) {
   const Args patterns = call.args.subspan(2);
   std::map<std::string_view, std::string_view> found;
   for (const std::string_view pattern : patterns) {
     const std::string lower = lowered(pattern);
-    for (const auto& [name, value] : call.service.settings) {
+    for (const auto& [name, value] : call.service.settings.shown) {
       if (glob_matches(lower, name)) found[name] = value;
     }
   }
@@ -69,10 +62,25 @@ void command_list(const Call& call) {
 }
 
 void server_time(const Call& call) {
-  const std::int64_t micros = wall_time().count();
+  const std::int64_t micros = call.service.clock().count();
   call.reply.array(2);
   call.reply.text(std::to_string(micros / 1'000'000));
   call.reply.text(std::to_string(micros % 1'000'000));
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"config",        1, kMany, kNoKeys, NoData, nullptr, kHasSubcommands | kNoScript},
+  {"config|get",    2, kMany, kNoKeys, NoData, config_get},
+  {"command",       0, kMany, kNoKeys, NoData, command_list, kHasSubcommands},
+  {"command|count", 1, 1,     kNoKeys, NoData, command_count},
+  {"time",          0, 0,     kNoKeys, NoData, server_time},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kServerRows = kRows;
 
 }  // namespace miftah::commands

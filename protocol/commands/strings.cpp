@@ -42,9 +42,8 @@ bool choose(T& choice, T value) {
   return free;
 }
 
-std::optional<Options> read_options(const Call& call) {
+std::optional<Options> read_options(const Call& call, bool is_set) {
   using When = Options::When;
-  const bool is_set = call.spec.command == Command::Set;
   const std::string_view untimed = is_set ? "keepttl" : "persist";
   Options options;
   std::size_t time_index = 0;
@@ -81,18 +80,15 @@ std::optional<Options> read_options(const Call& call) {
   return options;
 }
 
-// Returns false if it has replied with an error. With the GET option it replies with the old value.
-inline bool store_value(const Call& call, std::string_view value, Millis deadline, bool get = false) {
-  const bool overdue = deadline < call.store().now();
-  const Record old = get ? call.store().find(call.key) : Record();
-  if (!overdue && !call.admit(value.size(), deadline, old ? old.value().size() : 0)) return false;
-  if (get) call.reply.value(call.read(call.key));
-  if (overdue) {
-    call.store().erase(call.key);
-  } else {
-    call.store().set(call.key, value, deadline);
-  }
-  return true;
+inline void store_value(const Call& call, std::string_view value, Millis deadline) {
+  if (deadline >= call.store().now()) return call.store().set(call.key, value, deadline);
+  call.store().erase(call.key);
+}
+
+// For commands that then change the key, which they must not do if the reply was lost.
+void reply_with_old_value(const Call& call) {
+  call.reply.value(call.read(call.key));
+  call.reply.output().require_whole();
 }
 
 void erase_if(const Call& call, bool equal, std::string_view value) {
@@ -100,18 +96,16 @@ void erase_if(const Call& call, bool equal, std::string_view value) {
   call.reply.integer(record && (record.value() == value) == equal && call.store().erase(call.key) ? 1 : 0);
 }
 
-}  // namespace
-
 [[gnu::flatten]] void get(const Call& call) {
   call.reply.value(call.read(call.key));
 }
 
 void set(const Call& call) {
   if (call.args.size() == 3) {
-    if (store_value(call, call.args[2], kNever)) call.reply.ok();
-    return;
+    call.store().set(call.key, call.args[2], kNever);
+    return call.reply.ok();
   }
-  std::optional<Options> options = read_options(call);
+  std::optional<Options> options = read_options(call, true);
   if (!options) return;
   const bool keep_deadline = options->timing == "keepttl";
   if (options->when != Options::When::Always || keep_deadline) {
@@ -119,74 +113,64 @@ void set(const Call& call) {
     if (!options->allow(old)) return call.reply.value(options->get ? call.read(call.key) : Record());
     if (keep_deadline && old) options->deadline = old.deadline();
   }
-  if (store_value(call, call.args[2], options->deadline, options->get) && !options->get) call.reply.ok();
+  options->get ? reply_with_old_value(call) : call.reply.ok();
+  store_value(call, call.args[2], options->deadline);
 }
 
 void setnx(const Call& call) {
   if (call.store().find(call.key)) return call.reply.integer(0);
-  if (store_value(call, call.args[2], kNever)) call.reply.integer(1);
+  call.store().set(call.key, call.args[2], kNever);
+  call.reply.integer(1);
 }
 
+template <const TimeUnit& kUnit>
 void setex(const Call& call) {
-  const auto deadline = positive_deadline(call, 2, call.spec.command == Command::SetEx ? kSeconds : kMillis);
-  if (deadline && store_value(call, call.args[3], *deadline)) call.reply.ok();
+  const auto deadline = positive_deadline(call, 2, kUnit);
+  if (!deadline) return;
+  store_value(call, call.args[3], *deadline);
+  call.reply.ok();
 }
 
 void getset(const Call& call) {
-  store_value(call, call.args[2], kNever, true);
+  reply_with_old_value(call);
+  call.store().set(call.key, call.args[2], kNever);
 }
 
 void getdel(const Call& call) {
-  get(call);
+  reply_with_old_value(call);
   call.store().erase(call.key);
 }
 
 void getex(const Call& call) {
-  const std::optional<Options> options = read_options(call);
+  const std::optional<Options> options = read_options(call, false);
   if (!options) return;
   const Record record = call.store().find(call.key);
   const bool changes = record && !options->timing.empty() && record.deadline() != options->deadline;
-  if (changes && !admit_deadline(call, record, options->deadline)) return;
-  get(call);
+  reply_with_old_value(call);
   if (changes) apply_deadline(call, options->deadline);
 }
 
 void mget(const Call& call) {
   call.reply.array(call.args.size() - 1);
-  call.for_each_key(1, [&](const Key& key, std::size_t /*index*/) { call.reply.value(call.read(key)); });
+  call.for_each_key([&](const Key& key, std::size_t /*index*/) { call.reply.value(call.read(key)); });
 }
 
-Demand demand_of_pairs(const Store& store, Db db, Args args) {
-  Demand demand;
-  for (std::size_t i = 1; i + 1 < args.size(); i += 2) {
-    demand += store.demand(Key(db, args[i]), args[i + 1].size(), kNever);
-  }
-  return demand;
+void set_pairs(const Call& call) {
+  call.for_each_key([&](const Key& key, std::size_t index) { call.store().set(key, call.args[index + 1], kNever); });
 }
 
 void mset(const Call& call) {
   if (call.args.size() % 2 == 0) return call.wrong_arity();
-  const bool only_if_absent = call.spec.command == Command::MSetNx;
-  if (only_if_absent) {
-    bool any = false;
-    call.for_each_key(2, [&](const Key& key, std::size_t /*index*/) { any = any || call.store().find(key); });
-    if (any) return call.reply.integer(0);
-  }
-  Demand at_most;
-  for (std::size_t i = 1; i < call.args.size(); i += 2) {
-    at_most += Store::worst_case(call.args[i].size(), call.args[i + 1].size());
-  }
-  if (!call.store().has_room(at_most, call.client.db)) {
-    // Eviction could take the very keys whose room the exact demand counts on.
-    if (!call.admit(call.store().evicts() ? at_most
-                                          : demand_of_pairs(call.store(), call.client.db, call.args)))
-      return;
-  }
-
-  call.for_each_key(
-      2, [&](const Key& key, std::size_t index) { call.store().set(key, call.args[index + 1], kNever); });
-  if (only_if_absent) return call.reply.integer(1);
+  set_pairs(call);
   call.reply.ok();
+}
+
+void msetnx(const Call& call) {
+  if (call.args.size() % 2 == 0) return call.wrong_arity();
+  bool any = false;
+  call.for_each_key([&](const Key& key, std::size_t /*index*/) { any = any || call.store().find(key); });
+  if (!any) set_pairs(call);
+  call.reply.integer(any ? 0 : 1);
 }
 
 void delifeq(const Call& call) {
@@ -203,5 +187,28 @@ void delex(const Call& call) {
   }
   erase_if(call, equal, call.args[3]);
 }
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"get",     1, 1,     kFirstKey,  Reads,   get, 0, "GET <key>"},
+  {"set",     2, kMany, kFirstKey,  Adds,    set, kNeedsNoUndo | kEndsInText, "SET <key> <value>"},
+  {"setnx",   2, 2,     kFirstKey,  Adds,    setnx, kNeedsNoUndo},
+  {"setex",   3, 3,     kFirstKey,  Adds,    setex<kSeconds>, kNeedsNoUndo | kEndsInText, "SETEX <key> <seconds> <value>"},
+  {"psetex",  3, 3,     kFirstKey,  Adds,    setex<kMillis>, kNeedsNoUndo},
+  {"getset",  2, 2,     kFirstKey,  Adds,    getset, kNeedsNoUndo},
+  {"getdel",  1, 1,     kFirstKey,  Changes, getdel, kNeedsNoUndo},
+  {"getex",   1, kMany, kFirstKey,  Changes, getex, kNeedsNoUndo},
+  {"mget",    1, kMany, kAllKeys,   Reads,   mget},
+  {"mset",    2, kMany, {1, -1, 2}, Adds,    mset},
+  {"msetnx",  2, kMany, {1, -1, 2}, Adds,    msetnx},
+  {"delifeq", 2, 2,     kFirstKey,  Changes, delifeq, kNeedsNoUndo},
+  {"delex",   1, kMany, kFirstKey,  Changes, delex, kNeedsNoUndo},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kStringRows = kRows;
 
 }  // namespace miftah::commands

@@ -68,20 +68,20 @@ void Compactor::step() {
 std::size_t Compactor::copy_some() {
   keys_.clear();
   Cursor next = store_.walk(db_, cursor_, kKeysAtOnce, keys_);
-  const auto size_of = [](const Seen& key) {
+  const auto size_of = [](const Entry& key) {
     return key.record.key().size() + key.record.value().size() + 3;
   };
   std::size_t total = 0;
-  for (const Seen& key : keys_) total += size_of(key);
+  for (const Entry& key : keys_) total += size_of(key);
   // Among large values the step must be able to stop after any key, which takes the cursor's order.
   const bool stop_early = total > kStepBytes;
   if (stop_early) {
-    std::sort(keys_.begin(), keys_.end(), [](const Seen& a, const Seen& b) { return a.hash < b.hash; });
+    std::sort(keys_.begin(), keys_.end(), [](const Entry& a, const Entry& b) { return a.hash < b.hash; });
   }
 
   std::size_t copied = 0;
   std::uint32_t last_position = 0;
-  for (const Seen& key : keys_) {
+  for (const Entry& key : keys_) {
     if (stop_early && copied >= kStepBytes && position_of(key.hash) != last_position) {
       next = position_of(key.hash);
       break;

@@ -33,7 +33,7 @@ class Compactor {
   bool copying_ = false;
   Db db_ = 0;
   Cursor cursor_ = 0;
-  std::vector<Seen> keys_;
+  Entries keys_;
   std::uint64_t paid_until_ = 0;  // in the journal's count of client bytes
   std::uint64_t completed_ = 0;
 };

@@ -12,7 +12,7 @@
 namespace miftah {
 
 constexpr std::string_view kMagic = "MIFTAHJ\n";
-constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatVersion = 2;
 constexpr std::size_t kFileHeaderBytes = kMagic.size() + sizeof kFormatVersion;
 // The piece that takes a file past this size is its last.
 constexpr std::size_t kFileBytes = 4 * kMiB;
@@ -35,6 +35,7 @@ struct PieceHeader {
   static constexpr std::uint16_t kBeginsFrame = 1;
   static constexpr std::uint16_t kEndsFrame = 2;
   static constexpr std::uint16_t kEndsFile = 4;
+  static constexpr std::uint16_t kAbandonsFrame = 8;  // with kEndsFrame: none of the frame counts
 
   // Fills in the checksums. That of the header is salted with its place, so that neither a stale block
   // nor a value that quotes a journal passes for a piece.

@@ -27,6 +27,9 @@ Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
     obsolete_below_ = tail.first_file;
   }
   commit();
+  // If that ended a file, the next one is begun at once, or it would look lost.
+  frame_owed_ |= writer_.tail().end.offset == 0;
+  commit();
 }
 
 void Journal::copy(const Change& change) {
@@ -63,10 +66,30 @@ void Journal::gather(const Change& change) {
 }
 
 void Journal::spill() {
-  if (health_ != Health::Broken && (health_ == Health::Stalled || !write_piece(0))) {
-    fail(Health::Broken, "write", errno);
-  }
+  const bool written = health_ != Health::Broken && health_ != Health::Stalled &&
+                       (!tentative_ || end_frame_before(*tentative_)) && write_piece(0);
+  if (!written && health_ != Health::Broken) fail(Health::Broken, "write", errno);
   buffered_ = 0;
+}
+
+// Only a whole frame can be abandoned, so the changes before tentative ones must not share theirs.
+bool Journal::end_frame_before(Tentative& tentative) {
+  if (std::exchange(tentative.has_own_frame, true) || (tentative.buffered == 0 && !frame_open_)) return true;
+  const std::size_t later = std::exchange(buffered_, tentative.buffered) - tentative.buffered;
+  const std::uint64_t appended = std::exchange(appended_, tentative.appended);
+  const bool written = write_piece(PieceHeader::kEndsFrame);
+  std::memmove(payload(), payload() + tentative.buffered, later);
+  buffered_ = later;
+  appended_ = appended;
+  return written;
+}
+
+void Journal::take_back() {
+  if (!tentative_ || appended_ == tentative_->appended || health_ == Health::Broken) return;
+  appended_ = tentative_->appended;
+  changed_ = tentative_->changed;
+  buffered_ = tentative_->has_own_frame ? 0 : tentative_->buffered;
+  if (tentative_->has_own_frame) end_frame(PieceHeader::kAbandonsFrame);
 }
 
 void Journal::commit() {

@@ -38,6 +38,12 @@ class Journal {
     changed_ = appended_;
     client_bytes_ += appended_ - before;
   }
+  // What is appended between these two calls can be taken back, even if part of it has been written.
+  void begin_tentative() { tentative_ = {buffered_, appended_, changed_}; }
+  void end_tentative(bool kept) {
+    if (!kept) take_back();
+    tentative_.reset();
+  }
   // Ends the frame and writes it. Call only between commands.
   void commit();
   // Gathering more would save little, and make the write a pause.
@@ -87,6 +93,12 @@ class Journal {
     Tail tail;
     std::uint64_t count = 0;
   };
+  struct Tentative {
+    std::size_t buffered;
+    std::uint64_t appended;
+    std::uint64_t changed;
+    bool has_own_frame = false;
+  };
   struct NewStart {
     FileNumber file;
     std::uint64_t count;
@@ -95,6 +107,8 @@ class Journal {
   char* payload() const { return buffer_.get() + Writer::kHeadroom; }
   void gather(const Change& change);
   void spill();
+  bool end_frame_before(Tentative& tentative);
+  void take_back();
   bool end_frame(std::uint32_t flags);
   bool write_piece(std::uint32_t flags);
   void fail(Health health, const char* action, int error);
@@ -108,6 +122,7 @@ class Journal {
 
   std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): its pages stay untouched until needed
   std::size_t buffered_ = 0;
+  std::optional<Tentative> tentative_;
   bool frame_open_ = false;  // earlier pieces of this frame are in the files
   bool frame_owed_ = true;   // the headers have news, so even an empty frame is worth writing
 

@@ -16,40 +16,52 @@ std::size_t replay_ceiling(const Memory& memory) {
   return memory.ceiling() + memory.limit / 16;
 }
 
-[[noreturn]] void refuse_for_memory(Memory needed, std::string_view bound) {
-  const std::size_t given = needed.limit;
-  for (needed.limit = given / kMiB * kMiB; needed.ceiling() < needed.stored;) needed.limit += kMiB;
+[[noreturn]] void refuse_for_memory(const Memory& memory, std::string_view bound) {
+  Memory needed(memory.limit / kMiB * kMiB);
+  needed.fixed = memory.fixed;
+  while (needed.ceiling() < memory.stored()) needed.limit += kMiB;
   throw std::runtime_error(
       fmt::format("the journal's data needs {} --maxmemory {}mb, but the limit is {}mb; "
                   "raise it, or pass --evict to drop keys",
-                  bound, needed.limit / kMiB + 1, given / kMiB));
+                  bound, needed.limit / kMiB + 1, memory.limit / kMiB));
 }
 
-void load_store(const Directory& directory, Survey::Run run, Store& store, const Recovery& recovery) {
+// Without eviction the limit is lifted meanwhile, since a log's past may have held more than its end does.
+void load_store(const Directory& directory, const Survey& survey, Store& store, const Recovery& recovery) {
   Memory& memory = store.memory();
-  replay(directory, run, store, recovery.progress, [&](const Change& change, const Key& key) {
-    apply(change, key, store);
-    if (!memory.fits(0)) memory.free_idle_for(0);
-    if (memory.stored <= replay_ceiling(memory)) return;
-    while (store.free_some_flushed()) continue;
-    if (memory.largest_may_be_gone) store.find_largest();
-    if (store.evicts() && memory.stored > replay_ceiling(memory)) {
-      std::ignore = store.admit({.growth = 1}, Key());
+  const std::size_t limit = memory.limit;
+  const std::size_t ceiling = replay_ceiling(memory);
+  const auto make_room = [&] { return store.free_some_flushed() || (recovery.evict && store.evict_one()); };
+  const auto apply_somehow = [&](const Change& change, const Key& key) {
+    for (;;) {
+      try {
+        return apply(change, key, store);
+      } catch (const NoRoom& shortage) {
+        if (shortage.bytes < memory.ceiling() && make_room()) continue;
+        if (memory.limit >= recovery.machine_limit) throw;
+        memory.limit = recovery.machine_limit;
+      }
     }
-    if (memory.used() > std::max(memory.limit, recovery.machine_limit)) {
-      refuse_for_memory(memory, "more than");
-    }
-  });
-  store.find_largest();
+  };
+  try {
+    replay(directory, survey, {{survey.first_file, 0}, survey.whole_until()}, store, recovery.progress,
+           [&](const Change& change, const Key& key) {
+             apply_somehow(change, key);
+             while (memory.stored() > ceiling && make_room()) continue;
+           });
+  } catch (const NoRoom&) {
+    memory.limit = limit;
+    refuse_for_memory(memory, "more than");
+  }
+  memory.limit = limit;
 }
 
 // Keys that are past their deadline need no room.
 void check_fit(Store& store) {
   const Memory& memory = store.memory();
-  if (memory.stored <= replay_ceiling(memory)) return;
+  if (memory.stored() <= replay_ceiling(memory)) return;
   while (store.earliest_deadline() < store.now()) store.sweep();
-  store.find_largest();
-  if (memory.stored > replay_ceiling(memory)) refuse_for_memory(memory, "about");
+  if (memory.stored() > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 
 // Only the latest tail is kept, or a server that crashes again and again would fill the disk.
@@ -105,7 +117,7 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
     throw std::runtime_error(fmt::format("{} {} offset {}; restore a backup, or run with --repair",
                                          directory.path_of(end.file).string(), fault, end.offset));
   }
-  load_store(directory, {{survey.first_file, 0}, end}, store, recovery);
+  load_store(directory, survey, store, recovery);
   store.set_time(recovery.now);
   check_fit(store);
 
@@ -122,7 +134,8 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
   }
   sync_path(directory.path());
 
-  auto journal = std::make_unique<Journal>(directory, Tail{end, end, survey.first_file}, recovery.fsync);
+  const bool older_format = end.offset > 0 && survey.versions.at(end.file) < kFormatVersion;
+  auto journal = std::make_unique<Journal>(directory, Tail{end, end, survey.first_file, older_format}, recovery.fsync);
   store.record_to(journal.get());
   // The log does not say that these keys are gone, so it must be replaced, or they could come back.
   if (store.counters().evicted + store.counters().expired > 0) {

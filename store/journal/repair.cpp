@@ -14,10 +14,10 @@ namespace fs = std::filesystem;
 
 // A patch to a value from before a gap could make a value that no client ever wrote, so such a key is
 // dropped. Returns how many were.
-std::size_t salvage(const Directory& directory, Survey::Run run, Store& store, const Progress& progress) {
+std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Run run, Store& store, const Progress& progress) {
   std::unordered_set<std::uint64_t> set_in_run;
   std::size_t dropped = 0;
-  replay(directory, run, store, progress, [&](const Change& change, const Key& key) {
+  replay(directory, survey, run, store, progress, [&](const Change& change, const Key& key) {
     if (change.kind == Change::Kind::Set || change.kind == Change::Kind::Zeros) set_in_run.insert(key.id());
     if (change.kind != Change::Kind::Patch || set_in_run.contains(key.id())) return apply(change, key, store);
     dropped += store.erase(key) ? 1 : 0;
@@ -56,7 +56,7 @@ std::string repair(const Directory& directory, Store& store, const Progress& pro
   Position reached{survey.first_file, 0};
   for (const Survey::Run& run : survey.runs) {
     if (run.begin != reached) report += describe_gap(reached, run.begin);
-    dropped += salvage(directory, run, store, progress);
+    dropped += salvage(directory, survey, run, store, progress);
     reached = run.end;
   }
   const auto& [last_file, last_size] = *survey.sizes.rbegin();

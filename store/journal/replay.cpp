@@ -31,12 +31,17 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
 
 }  // namespace
 
-void replay(const Directory& directory, Survey::Run run, Store& store, const Progress& progress,
+void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store, const Progress& progress,
             const ChangeHandler& handle) {
   std::optional<MappedFile> mapped;
   std::string_view contents;
+  FileNumber mapped_file = 0;
   for (Position place = run.begin; place < run.end;) {
-    if (place == run.begin || place.offset == 0) {
+    if (const auto abandoned = survey.abandoned.find(place); abandoned != survey.abandoned.end()) {
+      place = abandoned->second;
+      continue;
+    }
+    if (std::exchange(mapped_file, place.file) != place.file) {
       progress("replaying", (place.file - run.begin.file) * kFileBytes,
                (run.end.file - run.begin.file) * kFileBytes + run.end.offset);
       contents = mapped.emplace(directory, place.file).bytes();

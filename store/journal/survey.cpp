@@ -10,7 +10,7 @@ namespace {
 // Joins the sound pieces, given in order, into runs of whole frames.
 class RunFinder {
  public:
-  explicit RunFinder(std::vector<Survey::Run>& runs) : runs_(runs) {}
+  explicit RunFinder(Survey& survey) : runs_(survey.runs), abandoned_(survey.abandoned) {}
 
   void add(Position begin, Position end, std::uint32_t flags) {
     if (begin != expected_) in_frame_ = false;
@@ -23,17 +23,19 @@ class RunFinder {
     in_frame_ = false;
     if (runs_.empty() || runs_.back().end != frame_begin_) runs_.push_back({.begin = frame_begin_});
     runs_.back().end = end;
+    if ((flags & PieceHeader::kAbandonsFrame) != 0) abandoned_[frame_begin_] = end;
   }
 
  private:
   std::vector<Survey::Run>& runs_;
+  std::map<Position, Position>& abandoned_;
   Position expected_;
   Position frame_begin_;
   bool in_frame_ = false;
 };
 
-bool has_file_header(const Directory& directory, FileNumber file, std::string_view contents) {
-  if (contents.size() < kFileHeaderBytes || !contents.starts_with(kMagic)) return false;
+std::uint32_t version_of(const Directory& directory, FileNumber file, std::string_view contents) {
+  if (contents.size() < kFileHeaderBytes || !contents.starts_with(kMagic)) return 0;
   const auto version = load<std::uint32_t>(contents.data() + kMagic.size());
   // Versions will stay small, so a large one is damage, which --repair can get past.
   if (version > kFormatVersion && version <= UINT8_MAX) {
@@ -41,7 +43,7 @@ bool has_file_header(const Directory& directory, FileNumber file, std::string_vi
         fmt::format("{} has format version {} at offset {}, but this server reads up to {}",
                     directory.path_of(file).string(), version, kMagic.size(), kFormatVersion));
   }
-  return version == kFormatVersion;
+  return version <= kFormatVersion ? version : 0;
 }
 
 }  // namespace
@@ -50,7 +52,7 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
   std::size_t total = 0;
   for (const auto& [file, size] : sizes) total += size;
 
-  RunFinder finder(runs);
+  RunFinder finder(*this);
 
   std::size_t done = 0;
   for (const auto& [file, size] : sizes) {
@@ -58,7 +60,7 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
     done += size;
     const MappedFile mapped(directory, file);
     const std::string_view contents = mapped.bytes();
-    const bool headed = has_file_header(directory, file, contents);
+    versions[file] = version_of(directory, file, contents);
 
     // Past damage the search goes on byte by byte: a later header may say that the damage was synced.
     for (Position place{file, kFileHeaderBytes}; place.offset + sizeof(PieceHeader) <= contents.size();) {
@@ -70,7 +72,7 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
       first_file = std::max(first_file, header.first_file);
       synced = std::max(synced, header.synced());
       if (header.describes(contents.substr(place.offset + sizeof header, header.size))) {
-        const bool opens_file = headed && place.offset == kFileHeaderBytes;
+        const bool opens_file = versions[file] != 0 && place.offset == kFileHeaderBytes;
         finder.add(opens_file ? Position{file, 0} : place, header.next(place), header.flags);
       }
       if ((header.flags & PieceHeader::kEndsFile) != 0) break;

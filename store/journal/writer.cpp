@@ -20,7 +20,8 @@ bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
   note_size(file, offset);
 
   const Position place{file, std::max<std::uint64_t>(offset, kFileHeaderBytes)};
-  PieceHeader header{.flags = flags | (place.offset + size >= kFileBytes ? PieceHeader::kEndsFile : 0U),
+  const bool ends_file = place.offset + size >= kFileBytes || tail_.older_format;
+  PieceHeader header{.flags = flags | (ends_file ? PieceHeader::kEndsFile : 0U),
                      .first_file = tail_.first_file,
                      .synced_file = tail_.synced.file,
                      .synced_offset = tail_.synced.offset};
@@ -36,6 +37,7 @@ bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
   if (!write_at(current_, {start, total}, offset)) return false;
   note_size(file, offset + total);
   tail_.end = header.next(place);
+  tail_.older_format = false;
   if (tail_.end.file != file) current_ = Descriptor();
   return true;
 }

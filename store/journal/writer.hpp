@@ -9,6 +9,7 @@ struct Tail {
   Position end;
   Position synced;
   FileNumber first_file = 1;
+  bool older_format = false;  // the last file is, so the next piece must end it
 };
 
 // Appends pieces to numbered files. Failures are reported through errno.

@@ -1,9 +1,10 @@
-#include "store/memory.hpp"
+#include "store/memory/machine.hpp"
 
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <string>
 
 namespace miftah {
@@ -21,16 +22,6 @@ std::size_t lowest_limit(const fs::path& mount, fs::path group, const char* file
 }
 
 }  // namespace
-
-bool Memory::free_idle_for(std::size_t bytes) {
-  if (used() + bytes > limit) free_idle();
-  while (!fits(bytes) && slack.bytes > unbooked_slack()) slack.return_oldest();
-  return fits(bytes);
-}
-
-bool Memory::squeeze_for(std::size_t bytes) {
-  return free_idle_for(bytes) || (shrink_buffers() && fits(bytes));
-}
 
 std::size_t resident_bytes() {
   std::size_t mapped_pages = 0;

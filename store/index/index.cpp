@@ -1,24 +1,23 @@
-#include "store/index.hpp"
+#include "store/index/index.hpp"
 
 #include <cstring>
 
 namespace miftah {
 
-Index::Index(Memory& memory, const Heap& records) : records_(records), heap_(memory) {
-  add_segment(0, 0, kNever);
+Index::Index(Memory& memory, const Heap& records) : memory_(memory), records_(records), heap_(memory) {
+  add_segment();
 }
 
-void Index::insert(Hash hash, Ref ref) {
+void Index::make_room(Hash hash) {
   const std::uint32_t position = position_of(hash);
   while (segment_at(position).count >= segment_at(position).capacity()) split(id_at(position));
-  place(hash, ref, Slot::kHeatOfNewKey);
-  ++size_;
 }
 
 void Index::place(Hash hash, Ref ref, unsigned heat) {
   const std::uint32_t position = position_of(hash);
   Segment& segment = segment_at(position);
   ++segment.count;
+  ++size_;
   for (unsigned probe = 0;; ++probe) {
     Bucket& bucket = segment.bucket(position, probe);
     if (const unsigned vacant = bucket.match(0); vacant != 0) {
@@ -42,10 +41,12 @@ void Index::erase(Hash hash, Slot slot) {
   slot.bucket->tags[slot.index] = 0;
   --segment.count;
   --size_;
-  if (segment.depth > 0 && segment.count < segment.capacity() / 5) merge_if_sparse(id_at(position));
+  if (segment.depth == 0 || segment.count >= segment.capacity() / 5) return;
+  sparse_from_ = std::min<Cursor>(sparse_from_, position);
+  sparse_until_ = std::max(sparse_until_, Cursor{position} + 1);
 }
 
-Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const {
+Cursor Index::walk(Cursor cursor, std::size_t wanted, Entries& found) const {
   const Segment& segment = segment_at(cursor);
   const Cursor bucket_width = segment.width() / kBuckets;
   const std::size_t first = (cursor - segment.start) / bucket_width;
@@ -53,66 +54,34 @@ Cursor Index::walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) c
   const std::size_t homes = std::min(span, kBuckets - first);
   const Cursor end = segment.start + (first + homes) * bucket_width;
 
-  const std::size_t before = seen.size();
+  const std::size_t before = found.size();
   for (unsigned probe = 0; probe < kBuckets; ++probe) {
     const Bucket& bucket = segment.bucket(cursor, probe);
     for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
       const Ref ref = bucket.refs[index];
-      seen.push_back({.record = Record(records_.at(ref)), .ref = ref, .heat = bucket.heat(index)});
+      found.push_back({.record = Record(records_.at(ref)), .ref = ref, .heat = bucket.heat(index)});
     }
     if (probe + 1 >= homes && bucket.overflow == 0) break;
   }
 
   constexpr std::size_t kLead = 16;
   const auto prefetch_record = [&](std::size_t i) {
-    prefetch(records_.at(seen[i].ref));
-    prefetch_rest(records_.at(seen[i].ref), std::min(records_.slot_size(seen[i].ref), kCacheLine));
+    prefetch(records_.at(found[i].ref));
+    prefetch_rest(records_.at(found[i].ref), std::min(records_.slot_size(found[i].ref), kCacheLine));
   };
-  for (std::size_t i = before; i < std::min(before + kLead, seen.size()); ++i) prefetch_record(i);
+  for (std::size_t i = before; i < std::min(before + kLead, found.size()); ++i) prefetch_record(i);
   std::size_t kept = before;
-  for (std::size_t i = before; i < seen.size(); ++i) {
-    if (i + kLead < seen.size()) prefetch_record(i + kLead);
+  for (std::size_t i = before; i < found.size(); ++i) {
+    if (i + kLead < found.size()) prefetch_record(i + kLead);
     // Overflow mixes in keys from other buckets' ranges, and only the hash tells them apart.
-    const Hash hash = hash_key(seen[i].record.key());
-    seen[kept] = seen[i];
-    seen[kept].hash = hash;
+    const Hash hash = hash_key(found[i].record.key());
+    found[kept] = found[i];
+    found[kept].hash = hash;
     if (position_of(hash) >= cursor && position_of(hash) < end) ++kept;
   }
-  seen.resize(kept);
+  found.resize(kept);
   return end;
-}
-
-Slot Index::coldest(Hand& hand, const Ref* spared) {
-  constexpr unsigned kPatience = 64;
-  Slot lowest;
-  unsigned lowest_heat = Slot::kHeatOfHit + 1;
-  unsigned passed = 0;
-  while (hand.cursor < kEndCursor) {
-    const Segment& segment = segment_at(hand.cursor);
-    Bucket& bucket = segment.bucket(hand.cursor);
-    for (unsigned slots = bucket.occupied() >> hand.slot << hand.slot; slots != 0; slots &= slots - 1) {
-      const unsigned index = std::countr_zero(slots);
-      hand.slot = index + 1;
-      if (&bucket.refs[index] == spared) continue;
-      const unsigned heat = bucket.heat(index);
-      if (heat == 0) return {&bucket, index};
-      bucket.set_heat(index, heat - 1);
-      if (heat < lowest_heat) {
-        lowest = {&bucket, index};
-        lowest_heat = heat;
-      }
-      if (++passed == kPatience) return lowest;
-    }
-    const Bucket& ahead = segment.bucket(hand.cursor, 2);
-    for (unsigned slots = ahead.occupied(); slots != 0; slots &= slots - 1) {
-      const unsigned index = std::countr_zero(slots);
-      if (ahead.heat(index) == 0) prefetch(records_.at(ahead.refs[index]));
-    }
-    prefetch(&segment.bucket(hand.cursor, 4));
-    hand = {.cursor = (hand.cursor | (segment.width() / kBuckets - 1)) + 1};
-  }
-  return {};
 }
 
 void Index::note_deadline(Hash hash, Millis deadline) {
@@ -132,14 +101,14 @@ std::optional<Cursor> Index::next_due_segment(Millis now) {
   return std::nullopt;
 }
 
-void Index::add_segment(std::uint32_t start, std::uint32_t depth, Millis earliest) {
+// Adds it empty, and covering every position.
+void Index::add_segment() {
+  // Room that is not touched costs nothing, but moving a long list is a pause.
+  if (segments_.size() == segments_.capacity()) segments_.reserve(64 * segments_.size() + 1);
   const Ref ref = heap_.allocate(kBuckets * sizeof(Bucket));
   auto* buckets = reinterpret_cast<Bucket*>(heap_.at(ref));
   std::fill_n(buckets, kBuckets, Bucket{});
-  // Room that is not touched costs nothing, but moving a long list is a pause.
-  if (segments_.size() == segments_.capacity()) segments_.reserve(64 * segments_.size());
-  segments_.push_back({.buckets = buckets, .earliest = earliest, .ref = ref, .start = start, .depth = depth});
-  route_to(static_cast<std::uint32_t>(segments_.size() - 1));
+  segments_.push_back({.buckets = buckets, .earliest = kNever, .ref = ref});
 }
 
 // The heap moves its last segment into the gap, and the list follows suit.
@@ -158,11 +127,11 @@ void Index::route_to(std::uint32_t id) {
   std::fill_n(&directory_[Cursor{segment.start} >> (32 - depth_)], 1U << (depth_ - segment.depth), id);
 }
 
-void Index::take_keys(Segment& segment, std::vector<Seen>& keys) const {
-  keys.reserve(keys.size() + segment.count);
+void Index::take_keys(Segment& segment, Entries& keys) {
+  keys.reserve(kSegmentSlots);
   walk(segment.start, segment.count, keys);
   std::fill_n(segment.buckets, kBuckets, Bucket{});
-  segment.count = 0;
+  size_ -= std::exchange(segment.count, 0);
 }
 
 void Index::split(std::uint32_t id) {
@@ -171,21 +140,35 @@ void Index::split(std::uint32_t id) {
     for (std::size_t i = directory_.size() - 1; i > 0; --i) directory_[i] = directory_[i / 2];
     ++depth_;
   }
-  std::vector<Seen> keys;
+  add_segment();
+  SegmentScratch scratch(memory_);
+  Entries keys(&scratch);
   Segment& lower = segments_[id];
+  Segment& upper = segments_.back();
   take_keys(lower, keys);
-  ++lower.depth;
-  add_segment(static_cast<std::uint32_t>(lower.start + lower.width()), lower.depth, lower.earliest);
-  for (const Seen& key : keys) place(key.hash, key.ref, key.heat);
+  upper.depth = ++lower.depth;
+  upper.start = static_cast<std::uint32_t>(lower.start + lower.width());
+  upper.earliest = lower.earliest;
+  route_to(static_cast<std::uint32_t>(segments_.size() - 1));
+  for (const Entry& key : keys) place(key.hash, key.ref, key.heat);
 }
 
-void Index::merge_if_sparse(std::uint32_t id) {
+void Index::merge_sparse() {
+  for (Cursor position = std::exchange(sparse_from_, kEndCursor); position < sparse_until_;) {
+    if (!merge_if_sparse(id_at(position))) position = segment_at(position).start + segment_at(position).width();
+  }
+  sparse_until_ = 0;
+}
+
+bool Index::merge_if_sparse(std::uint32_t id) {
   Segment& kept = segments_[id];
+  if (kept.depth == 0) return false;
   const std::uint32_t sibling_id = id_at(kept.start ^ kept.width());
   Segment& sibling = segments_[sibling_id];
-  if (sibling.depth != kept.depth || kept.count + sibling.count > kept.capacity() * 2 / 5) return;
+  if (sibling.depth != kept.depth || kept.count + sibling.count > kept.capacity() * 2 / 5) return false;
 
-  std::vector<Seen> keys;
+  SegmentScratch scratch(memory_);
+  Entries keys(&scratch);
   take_keys(kept, keys);
   take_keys(sibling, keys);
   kept.start = std::min(kept.start, sibling.start);
@@ -193,7 +176,8 @@ void Index::merge_if_sparse(std::uint32_t id) {
   --kept.depth;
   route_to(id);
   remove_segment(sibling_id);
-  for (const Seen& key : keys) place(key.hash, key.ref, key.heat);
+  for (const Entry& key : keys) place(key.hash, key.ref, key.heat);
+  return true;
 }
 
 }  // namespace miftah

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "store/bucket.hpp"
+#include "store/index/bucket.hpp"
 #include "store/record.hpp"
 
 namespace miftah {
@@ -19,22 +19,21 @@ inline std::uint32_t position_of(Hash hash) {
 }
 
 // A key met on a walk.
-struct Seen {
+struct Entry {
   Record record;
   Hash hash;
   Ref ref;
   unsigned heat;
 };
+using Entries = std::pmr::vector<Entry>;
 
 // Extendible hashing: a position's first bits pick a segment, and the next eight a bucket within it.
 // Growing splits one segment and shrinking merges two, so no operation rehashes the whole table.
 class Index {
+  static constexpr unsigned kBuckets = 256;
+
  public:
-  // Where eviction goes on from.
-  struct Hand {
-    Cursor cursor = 0;
-    unsigned slot = 0;
-  };
+  static constexpr std::size_t kSegmentSlots = std::size_t{kBuckets} * Bucket::kSlots;
 
   Index(Memory& memory, const Heap& records);
 
@@ -54,8 +53,13 @@ class Index {
     }
     return {};
   }
-  void insert(Hash hash, Ref ref);
+  // Only make_room() allocates, and only shrink() takes room away.
+  void make_room(Hash hash);
+  void place(Hash hash, Ref ref, unsigned heat);
   void erase(Hash hash, Slot slot);
+  void shrink() {
+    if (sparse_from_ < sparse_until_) merge_sparse();
+  }
 
   const Bucket& home(Hash hash) const { return segment_at(position_of(hash)).bucket(position_of(hash)); }
   // Visits the records that a lookup of this hash would read first: those of one bucket at most.
@@ -71,10 +75,11 @@ class Index {
   }
 
   // Appends about `wanted` keys from the cursor on, within one segment, and returns the next cursor.
-  Cursor walk(Cursor cursor, std::size_t wanted, std::vector<Seen>& seen) const;
+  Cursor walk(Cursor cursor, std::size_t wanted, Entries& found) const;
 
-  // Cools the keys that the hand passes, and stops at a cold one. Finds none when it reaches the end.
-  Slot coldest(Hand& hand, const Ref* spared);
+  // For going round the buckets themselves: the one `ahead` of a position's, and where the next begins.
+  Bucket& bucket_at(Cursor position, unsigned ahead = 0) const { return segment_at(position).bucket(position, ahead); }
+  Cursor next_bucket(Cursor position) const { return (position | (segment_at(position).width() / kBuckets - 1)) + 1; }
 
   // Each segment knows a time before which none of its keys is due, so that the sweep can skip it.
   Millis earliest() const { return earliest_; }
@@ -87,7 +92,7 @@ class Index {
   Heap& heap() { return heap_; }
 
  private:
-  static constexpr unsigned kBuckets = 256;
+  using SegmentScratch = Scratch<sizeof(Entry) * kSegmentSlots>;
 
   struct Segment {
     Cursor width() const { return kEndCursor >> depth; }
@@ -111,14 +116,15 @@ class Index {
   const Segment& segment_at(Cursor position) const { return segments_[id_at(position)]; }
   Segment& segment_at(Cursor position) { return segments_[id_at(position)]; }
 
-  void add_segment(std::uint32_t start, std::uint32_t depth, Millis earliest);
+  void add_segment();
   void remove_segment(std::uint32_t id);
   void route_to(std::uint32_t id);
-  void take_keys(Segment& segment, std::vector<Seen>& keys) const;
-  void place(Hash hash, Ref ref, unsigned heat);
+  void take_keys(Segment& segment, Entries& keys);
   void split(std::uint32_t id);
-  void merge_if_sparse(std::uint32_t id);
+  void merge_sparse();
+  bool merge_if_sparse(std::uint32_t id);
 
+  Memory& memory_;
   const Heap& records_;
   Heap heap_;
   std::vector<Segment> segments_;  // in the heap's order
@@ -127,6 +133,9 @@ class Index {
   std::size_t size_ = 0;
   Millis earliest_ = kNever;
   std::size_t next_swept_ = 0;
+  // Erasures have left some segments between these positions nearly empty.
+  Cursor sparse_from_ = kEndCursor;
+  Cursor sparse_until_ = 0;
 };
 
 }  // namespace miftah

@@ -7,7 +7,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "store/heap.hpp"
+#include "store/memory/heap.hpp"
 
 namespace miftah {
 

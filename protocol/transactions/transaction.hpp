@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
-#include "protocol/buffer.hpp"
 #include "protocol/parser.hpp"
+#include "store/store.hpp"
 
 namespace miftah {
 
@@ -11,26 +11,28 @@ namespace miftah {
 class Transaction {
  public:
   struct Queued {
-    Command command;
+    const CommandSpec& spec;
     Hash first_key;
   };
 
-  Transaction(Store& store, Budget& budget) : store_(store), budget_(budget), queue_(budget) {}
+  explicit Transaction(Store& store) : store_(store), watched_(&store.memory()), queue_(store.memory()) {}
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
-  ~Transaction();
+  ~Transaction() { unwatch_from(0); }
 
-  // These two return false if the budget is spent.
-  [[nodiscard]] bool watch(const Key& key);
-  [[nodiscard]] bool push(Queued queued, Args args);
+  // These two throw NoRoom.
+  void watch(const Key& key);
+  void push(Queued queued, Args args);
 
+  std::size_t watched() const { return watched_.size(); }
+  // Forgets all but the keys that were watched first.
+  void unwatch_from(std::size_t count);
   bool watched_key_changed() const;
   std::string_view queue() const { return queue_.view(); }
   // Takes a command off the front of such a view, and fills `words` with its words.
   static Queued take(std::string_view& queue, Words& words);
   // EXEC will now refuse, so nothing more need be kept.
   void doom();
-  void shrink() { queue_.shrink(); }
 
   bool doomed() const { return doomed_; }
   std::size_t size() const { return size_; }
@@ -40,20 +42,20 @@ class Transaction {
   bool queueing = false;
 
  private:
-  static constexpr std::size_t kWatchCost = 128;  // its nodes here and in the store
+  static constexpr std::size_t kWatchCost = 144;  // its nodes here and in the store
 
   struct Watched {
-    std::uint64_t changes;
-    std::uint64_t flushes;
-    Millis deadline;
-    Db db;
-    bool existed;
+    std::size_t order = 0;
+    std::uint64_t changes = 0;
+    std::uint64_t flushes = 0;
+    Millis deadline = kNever;
+    Db db = 0;
+    bool existed = false;
   };
 
   Store& store_;
-  Budget& budget_;
-  std::unordered_map<Watches::Id, Watched> watched_;
-  Buffer queue_;  // for each command: Queued, a count of words, and each word's size and bytes
+  std::pmr::unordered_map<Watches::Id, Watched> watched_;
+  Buffer queue_;  // for each command: its row, its first key's hash, a count of words, and each word's size and bytes
   std::size_t size_ = 0;
   bool writes_ = false;
   bool doomed_ = false;

@@ -1,0 +1,73 @@
+#include "protocol/room/inbox.hpp"
+
+namespace miftah {
+namespace {
+
+// Enough to learn the size of the next value, and little enough to copy.
+constexpr std::size_t kFirstLook = 2 * kKiB;
+// For the options after a value, and a first look at the next request.
+constexpr std::size_t kAfterValue = 256;
+
+}  // namespace
+
+Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const Expected& expected, bool granted) {
+  const std::size_t read = std::min(room.allowance(), kReadBytes);
+  const bool large = expected.nearly_all && expected.size >= kBlobBytes && size() >= kFirstLook / 2;
+  const std::size_t missing = expected.size - std::min(expected.size, size());
+  const auto space_in = [](Buffer& buffer, std::size_t most) { return Space{{buffer.end(), std::min(buffer.room(), most)}}; };
+  if (large && this->room() > 0) return space_in(*own_, kMiB);
+
+  Memory& memory = shared.memory();
+  const std::size_t to_come = expected.nearly_all && expected.queued == 0 ? missing : Need::kOpenEnded;
+  Need need{.bytes = read, .to_store = !expected.behind_replies, .input = to_come};
+  if (!expected.behind_replies) need.buffer = expected.queued + size() + missing;
+  if (held() + expected.queued > Holding::kTrivialBytes) {
+    if (need.buffer > memory.usable() / 2) return {.need = need};
+    if (!granted && (read > memory.spare() || !room.may_receive(client, read, to_come))) return {.need = need};
+  }
+  if (size() <= kCarriedBytes && !large) {
+    if (own_) shared.append(own_->view());
+    own_.reset();
+    return space_in(shared, expected.follows_large && shared.empty() ? kFirstLook : read);
+  }
+
+  try {
+    // A size that is only claimed must not cost others anything.
+    const bool believed = size() >= expected.size / 8 || room.can_set_aside(missing);
+    if (large && believed && missing > 0) {
+      need.bytes = missing;
+      if (!granted && !room.may_receive(client, missing, to_come)) return {.need = need};
+      own_->reserve_in_all(expected.size + kAfterValue);
+    } else {
+      own_->reserve(large ? std::min(read, size()) : read);
+    }
+  } catch (const NoRoom& shortage) {
+    need.bytes = shortage.bytes;
+    return {.need = need};
+  }
+  return space_in(*own_, kMiB);
+}
+
+void Inbox::keep_after(Buffer& shared, std::size_t consumed) {
+  if (!own_) {
+    const std::string_view rest = shared.view().substr(consumed);
+    shared.truncate(0);
+    return keep_copy(shared.memory(), rest);
+  }
+  own_->consume(consumed);
+  const bool adopted = own_->blob() && own_->blob().is_stored();
+  const bool shared_with_reply = own_->blob() && own_->blob().run().clients > 1;
+  if (own_->empty() || adopted || shared_with_reply || (consumed > 0 && own_->blob() && size() <= kCarriedBytes)) {
+    const std::unique_ptr<Buffer> old = std::move(own_);
+    keep_copy(shared.memory(), old->view());
+  }
+}
+
+// The room for this was allowed for when it was read.
+void Inbox::keep_copy(Memory& memory, std::string_view rest) {
+  if (rest.empty()) return;
+  own_ = std::make_unique<Buffer>(memory);
+  own_->append(rest, Buffer::Booking::Overdraw);
+}
+
+}  // namespace miftah

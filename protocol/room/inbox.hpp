@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "protocol/room/room.hpp"
+
+namespace miftah {
+
+// A client's input, from the socket until it has run. It arrives in a buffer that all clients share, and
+// takes memory of its own only if some is left over. A large value is received into a blob that fits it, so
+// that the store can adopt that.
+class Inbox {
+ public:
+  static constexpr std::size_t kReadBytes = 128 * kKiB;
+  // A partial request up to this size is copied to the shared buffer to be completed.
+  static constexpr std::size_t kCarriedBytes = 16 * kKiB;
+  static constexpr std::size_t kSharedBytes = kCarriedBytes + kReadBytes;
+
+  // What is known of the unfinished request at the front.
+  struct Expected {
+    std::size_t size = 0;     // at least
+    bool nearly_all = false;  // only a few options can follow
+    std::size_t queued = 0;   // earlier commands of its transaction
+    bool behind_replies = false;  // whole requests may be waiting too, until the client reads
+    bool follows_large = false;
+  };
+  // Where to receive; or if nowhere, what it takes.
+  struct Space {
+    std::span<char> bytes;
+    Need need;
+  };
+
+  // `granted` if the client has just been told to go ahead.
+  Space make_space(Buffer& shared, Room& room, Handle client, const Expected& expected, bool granted);
+  void received(Buffer& shared, std::size_t bytes) {
+    Buffer& buffer = own_ ? *own_ : shared;
+    buffer.extend_to(buffer.end() + bytes);
+  }
+  std::string_view view(const Buffer& shared) const { return own_ ? own_->view() : shared.view(); }
+  // Drops what has run, and leaves the shared buffer empty.
+  void keep_after(Buffer& shared, std::size_t consumed);
+  void release() { own_.reset(); }
+
+  const Blob* blob() const { return own_ ? &own_->blob() : nullptr; }
+  std::size_t size() const { return own_ ? own_->size() : 0; }
+  std::size_t room() const { return own_ ? own_->room() : 0; }
+  std::size_t held() const { return own_ ? own_->capacity() : 0; }
+
+ private:
+  void keep_copy(Memory& memory, std::string_view rest);
+
+  std::unique_ptr<Buffer> own_;
+};
+
+}  // namespace miftah

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace miftah {
+
+// What INFO reports.
+struct Statistics {
+  // An attempt that is undone does not count.
+  struct Work {
+    std::uint64_t commands = 0;
+    std::uint64_t hits = 0;
+    std::uint64_t misses = 0;
+  };
+
+  Work work;
+  std::uint64_t connected_clients = 0;
+  std::uint64_t connections = 0;
+  std::uint64_t rejected_connections = 0;
+  std::uint64_t evicted_clients = 0;
+  std::uint64_t input_bytes = 0;
+  std::uint64_t output_bytes = 0;
+  // The server is idle once no client has sent anything for a while.
+  std::chrono::steady_clock::time_point idle_from;
+  // Turns of the loop by the clock, and then without the time that the kernel gave to others.
+  std::chrono::nanoseconds longest_idle_turn{};
+  std::chrono::nanoseconds longest_busy_turn{};
+  std::chrono::nanoseconds longest_busy_turn_cpu{};
+};
+
+}  // namespace miftah

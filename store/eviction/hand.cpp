@@ -1,0 +1,60 @@
+#include "store/eviction/hand.hpp"
+
+namespace miftah {
+namespace {
+
+// Among this many keys the coldest goes even if none is cold, which bounds the search.
+constexpr unsigned kPatience = 64;
+
+void prefetch_victims(Database& database, Cursor position) {
+  const Bucket& ahead = database.index().bucket_at(position, 2);
+  for (unsigned slots = ahead.occupied(); slots != 0; slots &= slots - 1) {
+    const unsigned index = std::countr_zero(slots);
+    if (ahead.heat(index) == 0) prefetch(database.heap().at(ahead.refs[index]));
+  }
+  prefetch(&database.index().bucket_at(position, 4));
+}
+
+}  // namespace
+
+Hand::Victim Hand::next(const Databases& databases) {
+  Victim coldest;
+  unsigned lowest_heat = Slot::kHeatOfHit + 1;
+  unsigned passed = 0;
+  while (const std::optional<Db> db = furthest_behind(databases)) {
+    Database& database = *databases[*db];
+    Place& place = places_[*db];
+    const Cursor position = place.travelled % kEndCursor;
+    Bucket& bucket = database.index().bucket_at(position);
+    for (unsigned slots = bucket.occupied() >> place.slot << place.slot; slots != 0; slots &= slots - 1) {
+      const unsigned index = std::countr_zero(slots);
+      place.slot = index + 1;
+      const unsigned heat = bucket.heat(index);
+      if (heat == 0) return {*db, {&bucket, index}};
+      bucket.set_heat(index, heat - 1);
+      if (heat < lowest_heat) {
+        coldest = {*db, {&bucket, index}};
+        lowest_heat = heat;
+      }
+      if (++passed == kPatience) return coldest;
+    }
+    prefetch_victims(database, position);
+    place = {.travelled = place.travelled - position + database.index().next_bucket(position)};
+  }
+  return {};
+}
+
+std::optional<Db> Hand::furthest_behind(const Databases& databases) {
+  // Only differences are compared, so the counts may wrap around.
+  const auto lead = [&](Db db) { return static_cast<std::int64_t>(places_[db].travelled - travelled_); };
+  std::optional<Db> chosen;
+  for (Db db = 0; db < kDatabases; ++db) {
+    if (!databases[db] || databases[db]->index().size() == 0) continue;
+    if (lead(db) < 0) places_[db] = {.travelled = travelled_};  // it was empty when the hand came by
+    if (!chosen || lead(db) < lead(*chosen)) chosen = db;
+  }
+  if (chosen) travelled_ = places_[*chosen].travelled;
+  return chosen;
+}
+
+}  // namespace miftah
