@@ -1,4 +1,4 @@
-#include "protocol/glob.hpp"
+#include "protocol/commands/glob.hpp"
 
 #include <fnmatch.h>
 

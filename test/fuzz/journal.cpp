@@ -20,7 +20,7 @@ std::map<FileNumber, std::string> build_files(std::string_view recipe) {
     std::string& file = files[place.file];
     if (file.empty()) file = std::string(kMagic) + std::string("\1\0\0\0", 4);
     place.offset = file.size();
-    PieceHeader header{.flags = control & 7U,
+    PieceHeader header{.flags = (control & 7U) | ((control & 0x60) == 0x40 ? PieceHeader::kAbandonsFrame : 0U),
                        .first_file = (control & 8) != 0 ? place.file : 1,
                        .synced_file = (control & 16) != 0 ? place.file : 1,
                        .synced_offset = (control & 16) != 0 ? place.offset : 0};
@@ -51,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     for (const Survey::Run& run : survey.runs) {
       test::expect(reached <= run.begin && run.begin < run.end);
       reached = run.end;
-      replay(directory, run, store, quiet, [&](const Change& change, const Key& key) {
+      replay(directory, survey, run, store, quiet, [&](const Change& change, const Key& key) {
         test::expect(change.number + change.bytes.size() <= kMaxValueBytes);
         if (change.number < 64 * kKiB) apply(change, key, store);  // larger ones are only slower
       });

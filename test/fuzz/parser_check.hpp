@@ -14,7 +14,7 @@ inline void expect(bool holds) {
 
 // The words of each request, when the input arrives `piece` bytes at a time.
 template <typename Parser>
-std::vector<std::string> parse_all(std::string_view input, std::size_t piece, Limits limits) {
+std::vector<std::string> parse_all(std::string_view input, std::size_t piece, bool before_auth) {
   Parser parser;
   std::vector<std::string> found;
   std::size_t consumed = 0;
@@ -23,7 +23,7 @@ std::vector<std::string> parse_all(std::string_view input, std::size_t piece, Li
     for (Words words;; words.clear()) {
       // A copy of exactly this size, so that the sanitizer sees a read past its end.
       const std::vector<char> unread(input.begin() + consumed, input.begin() + arrived);
-      const Parsed parsed = parser.parse({unread.data(), unread.size()}, limits, words);
+      const Parsed parsed = parser.parse({unread.data(), unread.size()}, before_auth, words);
       if (parsed.outcome == Parse::NeedMore) break;
       if (parsed.outcome == Parse::Malformed) {
         found.emplace_back(parsed.error);
@@ -32,7 +32,7 @@ std::vector<std::string> parse_all(std::string_view input, std::size_t piece, Li
       expect(parsed.length > 0 && parsed.length <= unread.size());
       consumed += parsed.length;
       found.insert(found.end(), words.begin(), words.end());
-      if (!words.empty()) found.push_back(std::to_string(static_cast<int>(parsed.command)));
+      if (!words.empty()) found.push_back(std::to_string(parsed.spec->id));
     }
   }
   return found;
@@ -43,9 +43,9 @@ template <typename Parser>
 void check_splits(std::string_view input) {
   if (input.empty()) return;
   const auto choice = static_cast<unsigned char>(input.front());
-  const Limits limits{.before_auth = choice >= 128};
+  const bool before_auth = choice >= 128;
   input.remove_prefix(1);
-  expect(parse_all<Parser>(input, choice % 16 + 1, limits) == parse_all<Parser>(input, input.size(), limits));
+  expect(parse_all<Parser>(input, choice % 16 + 1, before_auth) == parse_all<Parser>(input, input.size(), before_auth));
 }
 
 }  // namespace miftah::test

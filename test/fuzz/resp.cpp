@@ -32,6 +32,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string_view input(data, size);
   test::check_splits<RespParser>(input);
   const std::string replies = test::Conversation(4 * kMiB).say_all(encode_lines(input), 256);
-  test::expect(replies.empty() || replies.ends_with("\r\n") || replies.ends_with("(lost)"));
+  test::expect(replies.empty() || replies.ends_with("\r\n"));
   return 0;
 }

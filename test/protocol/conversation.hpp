@@ -7,18 +7,23 @@
 namespace miftah::test {
 
 // A session on a store of its own, fed as a connection would feed it.
-class Conversation {
+class Conversation : private Room::Clients {
  public:
-  explicit Conversation(std::size_t memory_limit = Memory().limit) : memory{.limit = memory_limit} {}
+  explicit Conversation(std::size_t memory_limit = Memory().limit) : memory(memory_limit) {}
 
   std::string say(std::string_view bytes) {
-    input_ += bytes;
     std::string replies;
-    for (bool more = true; more && !session_.leaving();) {
-      const Session::Served served = session_.serve(input_, output_);
-      input_.erase(0, served.consumed);
-      more = served.yielded;
+    for (bool backlog = false; (backlog || !bytes.empty()) && !session_.client().leaving;) {
+      if (!backlog) {
+        const std::span<char> space = session_.input_space(workspace_.output);
+        const std::size_t taken = bytes.copy(space.data(), space.size());
+        session_.received(taken);
+        bytes.remove_prefix(taken);
+      }
+      if (!session_.paused()) backlog = session_.serve(workspace_.output).yielded || session_.paused();
       replies += drain();
+      service.room.note(0, holding(0));
+      if (const auto verdict = service.room.next_verdict(*this, {})) session_.resume(verdict->error);
     }
     return replies;
   }
@@ -27,30 +32,32 @@ class Conversation {
   std::string say_all(std::string_view bytes, std::size_t piece) {
     std::string replies;
     for (std::size_t at = 0; at < bytes.size(); at += piece) replies += say(bytes.substr(at, piece));
-    session_.finish(input_, output_);
+    session_.finish(workspace_.output);
     return replies + drain();
   }
 
   Memory memory;
   Store store{memory};
-  Service service{store};
+  Service service{store, WhenFull::Refuse};
 
  private:
+  Holding holding(Handle /*client*/) const override { return {.input = session_.held()}; }
+  Traffic traffic(Handle /*client*/) const override { return {}; }
+
   std::string drain() {
     std::string sent;
-    while (!output_.empty()) {
-      std::array<std::string_view, 4> parts;
-      if (output_.gather(parts) == 0) return sent + "(lost)";
-      const std::string_view taken = parts[0].substr(0, 5000);  // as a full socket would
+    for (Output& output = workspace_.output; !output.empty();) {
+      output.gather(workspace_.parts);
+      const std::string_view taken = workspace_.parts[0].substr(0, 5000);  // as a full socket would
       sent += taken;
-      output_.consume(taken.size());
+      output.consume(taken.size());
     }
+    workspace_.reset();
     return sent;
   }
 
-  Session session_{service};
-  Output output_{service.budget};
-  std::string input_;
+  Workspace workspace_{service};
+  Session session_{workspace_, 0};
 };
 
 }  // namespace miftah::test

@@ -1,9 +1,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include <thread>
-
-#include "protocol/glob.hpp"
+#include "protocol/commands/glob.hpp"
 #include "protocol/text.hpp"
 #include "test/protocol/conversation.hpp"
 
@@ -57,9 +55,9 @@ TEST_CASE("requests that were parsed ahead but not run are run later, in order")
   CHECK(conversation.say(input) == expected);
 }
 
-TEST_CASE("a reply that borrows a value shows it as it was when the command ran") {
-  const std::string value(Loans::kSmallest, 'a');
-  const std::string bulk = "$16384\r\n" + value + "\r\n";
+TEST_CASE("a reply that shares a value shows it as it was when the command ran") {
+  const std::string value(kBlobBytes, 'a');
+  const std::string bulk = "$65536\r\n" + value + "\r\n";
   CHECK(Conversation().say(resp({"SET", "k", value}) + resp({"MGET", "k", "k"}) +
                            resp({"GETSET", "k", std::string(value.size(), 'b')}) + resp({"DEL", "k"})) ==
         "+OK\r\n*2\r\n" + bulk + bulk + bulk + ":1\r\n");
@@ -90,8 +88,9 @@ TEST_CASE("a key just past its deadline is gone for every command") {
   for (const auto& expectation : expectations) {
     INFO(expectation.first);
     Conversation conversation;
+    conversation.service.clock = [] { return std::chrono::microseconds(1'000'000); };
     REQUIRE_EQ(conversation.say(resp({"SET", "k", "41", "PX", "1"})), "+OK\r\n");
-    std::this_thread::sleep_for(std::chrono::milliseconds(3));
+    conversation.service.clock = [] { return std::chrono::microseconds(1'002'000); };
     CHECK_EQ(conversation.say(expectation.first), expectation.second + "\r\n");
   }
 }
@@ -141,11 +140,11 @@ TEST_CASE("a verbatim string from a script has the length that it announces") {
 TEST_CASE("every command is found by its name in any letter case, and nothing else is") {
   for (const CommandSpec& spec : all_commands()) {
     std::string name(spec.name);
-    CHECK(find_command(name) == spec.command);
+    CHECK(&find_command(name) == &spec);
     name.front() = static_cast<char>(name.front() - 'a' + 'A');
-    CHECK(find_command(name) == spec.command);
+    CHECK(&find_command(name) == &spec);
     name.back() = static_cast<char>(name.back() & 0x1F);
-    CHECK(find_command(name) == Command::Unknown);
+    CHECK(!find_command(name).known());
   }
 }
 
@@ -173,12 +172,11 @@ TEST_CASE("globs match as Redis's do, in polynomial time") {
 TEST_CASE("a finished conversation gives back all its buffers") {
   Conversation conversation;
   conversation.say(resp({"PING"}));
-  const std::size_t before = conversation.memory.buffers;
+  const std::size_t before = conversation.memory.buffers();
   conversation.say(resp({"WATCH", "a", "b"}) + resp({"MULTI"}) + resp({"SET", "a", std::string(kMiB, 'v')}));
-  CHECK_GT(conversation.memory.buffers, before + kMiB);
+  CHECK_GT(conversation.memory.buffers(), before + kMiB);
   conversation.say(resp({"DISCARD"}) + resp({"EVAL", "return 1", "0"}) + resp({"SCRIPT", "FLUSH"}));
-  conversation.service.budget.tidy();
-  CHECK_LT(conversation.memory.buffers, before + kKiB);
+  CHECK_LT(conversation.memory.buffers(), before + kKiB);
 }
 
 }  // namespace miftah::test

@@ -22,9 +22,9 @@ using Contents = std::map<std::string, std::string>;
 
 struct Opened {
   explicit Opened(const fs::path& path, Millis now = 1, std::size_t limit = Memory().limit)
-      : memory{.limit = limit}, directory(path) {
+      : memory(limit), directory(path) {
     spdlog::set_level(spdlog::level::off);
-    journal = recover(directory, store, {.now = now});
+    journal = recover(directory, store, {.now = now, .evict = true});
   }
 
   void set(std::string_view key, std::string_view value, Millis deadline = kNever) {
@@ -35,9 +35,9 @@ struct Opened {
   Contents contents() const {
     Contents all;
     for (Db db = 0; db < kDatabases; ++db) {
-      std::vector<Seen> seen;
+      Entries seen;
       for (Cursor cursor = 0; cursor < kEndCursor;) cursor = store.walk(db, cursor, 1000, seen);
-      for (const Seen& key : seen) {
+      for (const Entry& key : seen) {
         const Millis deadline = key.record.deadline();
         all[fmt::format("{}/{}", db, key.record.key())] =
             std::string(key.record.value()) + (deadline == kNever ? "" : "@" + std::to_string(deadline));
@@ -47,7 +47,7 @@ struct Opened {
   }
 
   Memory memory;
-  Store store{memory, Store::WhenFull::Evict};
+  Store store{memory};
   Directory directory;
   std::unique_ptr<Journal> journal;
 };
@@ -65,10 +65,6 @@ std::string refusal(const fs::path& directory) {
     return error.what();
   }
   return {};
-}
-
-bool mentions(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
 }
 
 // One frame for each kind of change. Returns the store's contents before and after each.
@@ -164,7 +160,7 @@ TEST_CASE("a change to any synced byte is refused by file and offset, and nothin
     damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
     plant(dir.path(), damaged);
     const std::string error = refusal(dir.path());
-    REQUIRE((mentions(error, file.string()) && mentions(error, "offset")));
+    REQUIRE((contains(error, file.string()) && contains(error, "offset")));
     REQUIRE(read_file(file) == damaged);
     REQUIRE_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
   }
@@ -175,7 +171,7 @@ TEST_CASE("a missing file is refused, the oldest too") {
     const TempDir dir;
     write_several_files(dir.path());
     fs::remove(dir.path() / Directory::name_of(missing));
-    CHECK(mentions(refusal(dir.path()), Directory::name_of(missing) + " is missing"));
+    CHECK(contains(refusal(dir.path()), Directory::name_of(missing) + " is missing"));
   }
 }
 
@@ -194,6 +190,24 @@ TEST_CASE("a frame that spans files counts only with its last piece") {
     fs::remove(dir.path() / Directory::name_of(2));
     CHECK(Opened(dir.path()).contents() == Contents{{"0/key", "small"}});
     CHECK(fs::exists(dir.path() / (Directory::name_of(3) + ".torn")));
+  }
+}
+
+TEST_CASE("changes that were undone never come back, however many of them had been written") {
+  for (const std::size_t size : {std::size_t{10}, 600 * kKiB, 9 * kMiB}) {
+    CAPTURE(size);
+    const TempDir dir;
+    {
+      Opened opened(dir.path());
+      opened.store.set(Key(0, "before"), "1", kNever);
+      opened.store.begin();
+      opened.store.erase(Key(0, "before"));
+      opened.store.set(Key(0, "undone"), std::string(size, 'u'), kNever);
+      opened.store.undo();
+      opened.set("after", "2");
+      opened.journal->settle();
+    }
+    CHECK(Opened(dir.path()).contents() == Contents{{"0/before", "1"}, {"0/after", "2"}});
   }
 }
 
@@ -285,7 +299,7 @@ TEST_CASE("repair keeps the sound frames, and drops a key whose base value was l
   {
     Memory memory;
     Store store(memory);
-    CHECK(mentions(repair(Directory(dir.path()), store, Recovery().progress), "lost the writes from"));
+    CHECK(contains(repair(Directory(dir.path()), store, Recovery().progress), "lost the writes from"));
   }
   CHECK(Opened(dir.path()).contents() == Contents{{"0/before", "1"}, {"0/after", "2"}});
   CHECK(read_file(dir.path() / "damaged-1" / Directory::name_of(1)) == log);
@@ -296,7 +310,14 @@ TEST_CASE("a directory written in format 1 still opens whole") {
   fs::copy(fs::path(__FILE__).parent_path() / "format-1", dir.path());
   Contents expected = story_ending();
   expected["0/compacted"] = std::string(200, 'c');
+  {
+    Opened opened(dir.path());
+    CHECK(opened.contents() == expected);
+    opened.set("later", "in format 2");
+  }
+  expected["0/later"] = "in format 2";
   CHECK(Opened(dir.path()).contents() == expected);
+  CHECK_FALSE(contains(read_file(dir.path() / Directory::name_of(3)), "in format 2"));
 }
 
 }  // namespace miftah::test

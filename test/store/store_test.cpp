@@ -11,19 +11,16 @@ namespace miftah::test {
 namespace {
 
 struct Fixture {
-  explicit Fixture(Store::WhenFull when_full = Store::WhenFull::Refuse) : store(memory, when_full) {}
-
   void set(const std::string& key, std::string_view value, Millis deadline = kNever) {
     store.set(Key(0, key), value, deadline);
   }
-  bool admit(const std::string& name, std::size_t size) {
-    const Key key(0, name);
-    return store.admit(store.demand(key, size, kNever), key);
-  }
   bool set_if_room(const std::string& key, std::string_view value) {
-    const bool admitted = admit(key, value.size());
-    if (admitted) set(key, value);
-    return admitted;
+    try {
+      set(key, value);
+      return true;
+    } catch (const StoreFull&) {
+      return false;
+    }
   }
   void fill(const std::string& prefix, int count, Millis deadline = kNever) {
     for (int i = 0; i < count; ++i) set(prefix + std::to_string(i), "value", deadline);
@@ -31,7 +28,7 @@ struct Fixture {
   bool has(const std::string& key) { return static_cast<bool>(store.find(Key(0, key))); }
 
   Memory memory;
-  Store store;
+  Store store{memory};
 };
 
 // The store beside a plain map, under the same random operations.
@@ -52,6 +49,27 @@ class Twins : public Fixture {
       case 5: return rename(name, random_key(key_space));
       default: return check(name);
     }
+  }
+
+  // Several steps as one, which are kept unless `spare` bytes prove too few or `keep` is false.
+  void attempt(std::size_t key_space, std::size_t steps, std::size_t spare, bool keep) {
+    const auto before = model_;
+    const std::size_t limit = std::exchange(memory.limit, memory.used() + spare);
+    store.begin();
+    try {
+      for (std::size_t i = 0; i < steps; ++i) below(2000) == 0 ? flush() : step(key_space);
+    } catch (const NoRoom&) {
+      keep = false;
+    }
+    memory.limit = 0;  // neither may need any
+    keep ? store.keep() : store.undo();
+    memory.limit = limit;
+    if (!keep) model_ = before;
+  }
+
+  void flush() {
+    store.flush(0);
+    model_.clear();
   }
 
   void check(const std::string& name) {
@@ -85,7 +103,8 @@ class Twins : public Fixture {
     return std::to_string(id) + std::string(id % 97 == 0 ? 240 + id % 20 : id % 9, 'k');
   }
   std::string random_value() {
-    const std::size_t size = below(50) == 0 ? 4080 + below(32) : below(below(20) == 0 ? 600 : 24);
+    const std::size_t edge = below(8) == 0 ? kBlobBytes : 4 * kKiB;
+    const std::size_t size = below(50) == 0 ? edge - 16 + below(32) : below(below(20) == 0 ? 600 : 24);
     return std::to_string(random_())
         .substr(0, size)
         .append(size, static_cast<char>(below(256)))
@@ -120,11 +139,31 @@ TEST_CASE("the store agrees with a map under random operations") {
   Twins twins;
   for (const std::size_t key_space : {10, 1000, 40000, 100}) {
     for (int i = 0; i < 120000; ++i) {
+      CAPTURE(key_space);
+      CAPTURE(i);
       twins.step(key_space);
       if (i % 1000 == 0) twins.store.set_time(twins.store.now() + 1);
     }
     twins.check_all();
   }
+}
+
+TEST_CASE("an undo restores every key, wherever memory ran out, and leaks nothing") {
+  Twins twins;
+  std::mt19937 random(1);
+  for (const std::size_t key_space : {5, 300, 8000}) {
+    for (int round = 0; round < (key_space > 300 ? 60 : 400); ++round) {
+      CAPTURE(key_space);
+      CAPTURE(round);
+      twins.attempt(key_space, random() % (key_space * 2), random() % (kKiB << random() % 15), random() % 3 > 0);
+      twins.store.set_time(twins.store.now() + 1);
+      twins.check_all();
+    }
+  }
+  twins.store.set(Key(0, "last"), "", kNever);
+  twins.flush();
+  while (twins.store.free_some_flushed()) continue;
+  CHECK_EQ(twins.memory.stored(), 0);
 }
 
 TEST_CASE("keys that differ in any one byte, or in length, are told apart") {
@@ -140,79 +179,22 @@ TEST_CASE("keys that differ in any one byte, or in length, are told apart") {
   }
 }
 
-TEST_CASE("a size class holds its size and wastes at most 3 bytes or 3.2%") {
-  for (std::size_t size = 3; size < 70 * kMiB; size += size / 301 + 1) {
-    const std::size_t slot = Heap::slot_size_for(size);
-    REQUIRE((slot >= size && slot - size <= std::max<std::size_t>(3, size / 31)));
-    REQUIRE_EQ(Heap::slot_size_for(slot), slot);
-  }
-}
-
-TEST_CASE("a size class stays whole across its chunks") {
-  Memory memory;
-  Heap heap(memory);
-  std::vector<Ref> refs(600000);
-  for (std::size_t i = 0; i < refs.size(); ++i) put(heap.at(refs[i] = heap.allocate(8)), i);
-  for (std::size_t last = refs.size() - 1; last > 0; --last) {
-    heap.release(refs[0]);
-    if (load<std::size_t>(heap.at(refs[0])) != last) FAIL("the last slot did not fill the gap");
-  }
-  while (!memory.slack.keepers.empty()) memory.slack.return_oldest();
-  CHECK_LE(memory.stored + memory.slack.bytes, 64 * kKiB);
-}
-
-TEST_CASE("emptied pages are kept for reuse, up to a quarter of the data and until the room is needed") {
-  Memory memory{.limit = 64 * kMiB};
-  Heap heap(memory);
-  const auto size = [](std::size_t i) { return (256 + 16 * (i % 16)) * kKiB; };
-  std::vector<Ref> refs(96);
-  for (std::size_t i = 0; i < refs.size(); ++i) refs[i] = heap.allocate(size(i));
-  const std::size_t full = memory.stored;
-  const auto release = [&](std::size_t count) {
-    for (; count > 0; --count, refs.pop_back()) heap.release(refs.back());
-  };
-
-  release(16);
-  CHECK_EQ(memory.slack.bytes, full - memory.stored);
-  while (refs.size() < 96) refs.push_back(heap.allocate(size(refs.size())));
-  CHECK_EQ(memory.slack.bytes, 0);
-
-  release(48);
-  CHECK_LE(memory.slack.bytes, memory.unbooked_slack() + full / 4);
-  REQUIRE_FALSE(memory.fits(memory.spare()));
-  CHECK(memory.free_idle_for(memory.spare()));
-  CHECK_LE(memory.slack.bytes, memory.unbooked_slack());
-}
-
-TEST_CASE("values that shrink in a full store do not leave more emptied pages than the limit allows") {
-  Memory memory{.limit = 64 * kMiB};
-  Heap heap(memory);
-  std::vector<Ref> refs(100);
-  for (Ref& ref : refs) ref = heap.allocate(400 * kKiB);
-  memory.buffers = memory.spare();
-  for (; !refs.empty(); refs.pop_back()) {
-    heap.allocate(360 * kKiB);
-    heap.release(refs.back());
-    REQUIRE(memory.fits(0));
-  }
-}
-
 TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes back") {
   Fixture fixture;
   const std::string value(30, 'v');  // the size that rounds up most
   const auto name = [](std::size_t i) { return std::to_string(1'000'000'000'000'000 + i); };
   for (std::size_t count = 1; count <= 400000; ++count) {
     fixture.set(name(count), value);
-    if (count >= 200000 && count % 10000 == 0) CHECK_LE(fixture.memory.stored, count * (16 + 30 + 16));
+    if (count >= 200000 && count % 10000 == 0) CHECK_LE(fixture.memory.stored(), count * (16 + 30 + 16));
   }
-  const std::size_t full = fixture.memory.stored;
+  const std::size_t full = fixture.memory.stored();
   for (std::size_t i = 1; i <= 400000; ++i) {
     if (i % 10 != 0) fixture.store.erase(Key(0, name(i)));
   }
-  CHECK_LE(fixture.memory.stored, full / 7);
+  CHECK_LE(fixture.memory.stored(), full / 7);
   fixture.store.flush(0);
   while (fixture.store.free_some_flushed()) continue;
-  CHECK_EQ(fixture.memory.stored + fixture.memory.slack.bytes, 0);
+  CHECK_EQ(fixture.memory.stored() + fixture.memory.idle(), 0);
 }
 
 TEST_CASE("a walk meets every stable key once while the index grows and shrinks") {
@@ -221,9 +203,9 @@ TEST_CASE("a walk meets every stable key once while the index grows and shrinks"
   std::multiset<std::string> met;
   Cursor cursor = 0;
   for (int step = 0; cursor < kEndCursor; ++step) {
-    std::vector<Seen> seen;
+    Entries seen;
     cursor = fixture.store.walk(0, cursor, 300, seen);
-    for (const Seen& key : seen) {
+    for (const Entry& key : seen) {
       if (key.record.key().starts_with("stable")) met.emplace(key.record.key());
     }
     if (step % 12 == 1) fixture.fill("passing", 30000);
@@ -258,7 +240,7 @@ TEST_CASE("one round of the sweep takes every due key, however large") {
 
 TEST_CASE("a full store refuses new keys, keeps the old, and takes a value that is no larger") {
   Fixture fixture;
-  fixture.memory.limit = 4 * kMiB;
+  fixture.store.set_ceiling(3 * kMiB);
   const std::string value(100, 'v');
   std::size_t count = 0;
   while (fixture.set_if_room(std::to_string(count), value)) ++count;
@@ -268,72 +250,66 @@ TEST_CASE("a full store refuses new keys, keeps the old, and takes a value that 
   CHECK_FALSE(fixture.set_if_room("0", std::string(kMiB, 'w')));
 }
 
-TEST_CASE("the room kept for a copy of a large value is free as soon as the value is gone") {
-  Memory memory{.limit = 64 * kMiB};
-  Store store(memory);
-  const Key large(0, "large");
-  store.set(large, std::string(24 * kMiB, 'v'), kNever);
-  SUBCASE("deleted") {
-    store.erase(large);
-  }
-  SUBCASE("flushed") {
-    store.flush(0);
-  }
-  CHECK(store.admit({.growth = 50 * kMiB, .record = kKiB}, Key(0, "small")));
-}
-
-TEST_CASE("eviction keeps the hot keys, the key being written, and the limit") {
-  Fixture fixture(Store::WhenFull::Evict);
-  fixture.memory.limit = 4 * kMiB;
-  fixture.fill("hot", 100);
-  for (int i = 0; i < 100000; ++i) {
-    if (!fixture.set_if_room(std::to_string(i), std::string(100 + i % 200, 'v'))) FAIL("refused");
-    if (!fixture.has("hot" + std::to_string(i % 100))) FAIL("lost a hot key");
-    if (fixture.memory.stored > fixture.memory.ceiling() + 32 * kKiB) FAIL("over the limit");
-  }
-  CHECK(fixture.admit("99999", kMiB + kMiB / 4));
-  CHECK(fixture.has("99999"));
-  const std::size_t before = fixture.store.size(0);
-  CHECK_FALSE(fixture.admit("huge", 4 * kMiB));
-  CHECK_EQ(fixture.store.size(0), before);
-}
-
-TEST_CASE("a lent value keeps its bytes whatever happens to its key") {
+TEST_CASE("eviction keeps the hot keys, in whichever database they are") {
   Fixture fixture;
-  const std::string original(Loans::kSmallest, 'a');
-  const Key key(0, "lent");
-  fixture.set("next", std::string(original.size(), 'b'));
+  Store& store = fixture.store;
+  store.track_heat(true);
+  for (int i = 0; i < 500; ++i) store.set(Key(1, std::to_string(i)), "hot", kNever);
+  for (int i = 0; i < 200000; ++i) {
+    if (store.size() > 10000) store.evict_one();
+    fixture.set(std::to_string(i), "cold");
+    if (!store.find(Key(1, std::to_string(i % 500)))) FAIL("lost a hot key at step ", i);
+  }
+  while (store.evict_one()) continue;
+  CHECK_EQ(store.size(), 0);
+}
+
+TEST_CASE("a shared value keeps its bytes whatever happens to its key, and is then the reader's to pay for") {
+  Fixture fixture;
+  const std::string original(kBlobBytes, 'a');
+  const Key key(0, "shared");
   fixture.store.set(key, original, kNever);
-  const Loans::Loan loan = fixture.store.loans().lend(fixture.store.find(key).value());
-  bool copied = true;
+  const Slice shared = fixture.store.find(key).share();
+  std::size_t pinned = original.size();
   SUBCASE("overwritten") {
     fixture.store.set(key, std::string(original.size(), 'c'), kNever);
   }
   SUBCASE("patched") {
     fixture.store.patch(key, 5, "c");
   }
-  SUBCASE("renamed") {
-    fixture.store.rename(key, Key(0, "else"));
-  }
   SUBCASE("flushed") {
     fixture.store.flush(0);
   }
-  SUBCASE("another database flushed") {
-    fixture.store.set(Key(1, "k"), "v", kNever);
-    fixture.store.flush(1);
-    copied = false;
-  }
-  SUBCASE("moved") {
-    copied = !fixture.store.erase(Key(0, "next"));
-  }
-  SUBCASE("appended to") {
-    fixture.store.patch(key, original.size(), original);
-    copied = false;
+  SUBCASE("renamed") {
+    fixture.store.rename(key, Key(0, "else"));
+    pinned = 0;
   }
   while (fixture.store.free_some_flushed()) continue;
   fixture.set("more", std::string(original.size(), 'd'));
-  CHECK(std::string_view(loan.bytes(), original.size()) == original);
-  CHECK_EQ(fixture.memory.buffers, copied ? original.size() : 0);
+  CHECK((shared.view() == original));
+  CHECK_EQ(fixture.memory.buffers(), pinned);
+}
+
+TEST_CASE("a value that fills the blob on offer is stored where it lies") {
+  Fixture fixture;
+  const Blob received(fixture.memory, kMiB + 30);
+  fixture.store.offer(&received);
+  fixture.set("half", {received.bytes() + 30, kMiB / 2});
+  CHECK_FALSE(received.is_stored());
+  fixture.set("whole", {received.bytes() + 30, kMiB});
+  CHECK(static_cast<const void*>(fixture.store.find(Key(0, "whole")).value().data()) == received.bytes() + 30);
+}
+
+TEST_CASE("a watcher hears of changes that are kept, and of no others") {
+  Fixture fixture;
+  const Watches::Id id = Key(0, "k").id();
+  fixture.store.watches().add(id);
+  for (const bool kept : {false, true}) {
+    fixture.store.begin();
+    fixture.set("k", "v");
+    kept ? fixture.store.keep() : fixture.store.undo();
+    CHECK_EQ(fixture.store.watches().changes(id), kept ? 1 : 0);
+  }
 }
 
 }  // namespace miftah::test
