@@ -119,7 +119,7 @@ int serve(const Options& options, const Signals& signals) {
     journal = recover(directory.emplace(options.directory), store,
                       {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
                        .now = static_cast<Millis>(wall_time().count() / 1000),
-.evict = options.evict,
+                       .evict = options.evict,
                        .machine_limit = default_memory_limit(),
                        .progress = watch_progress(signals)});
     spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
@@ -129,8 +129,9 @@ int serve(const Options& options, const Signals& signals) {
   Service service(store, options.evict ? WhenFull::Evict : WhenFull::Refuse);
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
-  service.settings = {.password = options.password, .script_timeout = options.script_timeout,
-.shown = settings_of(options, memory, capacity, listeners.front().address().port())};
+  service.settings = {.password = options.password,
+                      .script_timeout = options.script_timeout,
+                      .shown = settings_of(options, memory, capacity, listeners.front().address().port())};
   spawn_store_tasks(executor, service);
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,

@@ -124,7 +124,8 @@ std::optional<Options> read_options(int argc, char** argv) {
   app.add_option("--maxclients", options.max_clients, "Most clients at once (default: as descriptors allow)")
       ->transform(whole_number(1, INT32_MAX))
       ->type_name("N");
-  app.add_option("--script-timeout", options.script_timeout, "CPU time after which a script is undone; 0 for never (default 5)")
+  app.add_option("--script-timeout", options.script_timeout,
+                 "CPU time after which a script is undone; 0 for never (default 5)")
       ->transform(seconds_as_millis())
       ->type_name("SECONDS");
   app.add_option("--loglevel", options.log_level, "Least severe messages to log (default info)")

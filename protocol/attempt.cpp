@@ -53,7 +53,11 @@ void Attempt::undo(const Call& call, const Start& start) {
   } catch (const NoRoom& shortage) {
     const std::size_t taken = store.memory().peak - start.used;
     const std::size_t reply = output.left_out() == 0 ? 0 : output.mark().text + output.left_out();
-    failure_ = {Need{.bytes = taken + shortage.bytes, .taken = taken, .keys = store.growth(), .buffer = reply, .to_store = reply == 0 && (call.spec.writes() || store.growth() > 0)}};
+    failure_ = {Need{.bytes = taken + shortage.bytes,
+                     .taken = reply == 0 ? taken : 0,
+                     .keys = store.growth(),
+                     .buffer = reply,
+                     .to_store = reply == 0 && storing}};
   } catch (const std::bad_alloc&) {
     failure_ = {std::nullopt, "OOM the system has no more memory for the server"};
   } catch (const Stopped& stopped) {
@@ -67,7 +71,7 @@ void Attempt::undo(const Call& call, const Start& start) {
   }
   for (; !when_undone_.empty(); when_undone_.pop_back()) when_undone_.back()();
   when_done_.clear();
-  unsettled_ = false;
+  unsettled_ = storing = false;
   output.rewind(start.output);
   call.service.statistics.work = start.work;
 }

@@ -24,14 +24,16 @@ std::string unknown_command_error(Args args) {
 std::string unknown_subcommand_error(const CommandSpec& spec, Args args) {
   std::string error =
       fmt::format("ERR unknown subcommand '{}'. This server's {} offers:", printable(args[1]), spec.name);
-  for (const CommandSpec& offered : subcommands_of(spec)) error.append(" ").append(offered.name.substr(spec.name.size() + 1));
+  for (const CommandSpec& offered : subcommands_of(spec))
+    error.append(" ").append(offered.name.substr(spec.name.size() + 1));
   return error;
 }
 
 bool has_overlong_key(const Call& call) {
   if (call.spec.keys.last == 1) return call.key.bytes.size() > kMaxKeyBytes;
   bool found = false;
-  for_each_key_index(call.spec.keys, call.args, [&](std::size_t i) { found |= call.args[i].size() > kMaxKeyBytes; });
+  for_each_key_index(call.spec.keys, call.args,
+                     [&](std::size_t i) { found |= call.args[i].size() > kMaxKeyBytes; });
   return found && !call.spec.is(kRunsCommands);
 }
 
@@ -53,7 +55,8 @@ bool has_overlong_key(const Call& call) {
 [[gnu::noinline]] void dispatch_subcommand(const Call& call) {
   const CommandSpec& chosen = find_subcommand(call.spec, call.args[1]);
   if (!chosen.known()) return call.reject(unknown_subcommand_error(call.spec, call.args));
-  dispatch({call.service, call.attempt, call.client, call.reply, chosen, call.args, first_key(call.db(), chosen, call.args)});
+  dispatch({call.service, call.attempt, call.client, call.reply, chosen, call.args,
+            first_key(call.db(), chosen, call.args)});
 }
 
 }  // namespace
@@ -77,9 +80,10 @@ bool has_overlong_key(const Call& call) {
 void run(const Call& call) {
   const CommandSpec& spec = call.spec;
   ++call.service.statistics.work.commands;
-  call.attempt.wrote |= spec.writes();
+  call.attempt.wrote |= call.attempt.storing = spec.writes();
   if ((spec.writes() || spec.is(kRunsCommands)) && !spec.is(kNeedsNoUndo)) call.attempt.make_undoable(call);
   spec.run(call);
+  call.attempt.storing = false;
 }
 
 std::optional<std::int64_t> Call::integer(std::size_t index) const {
@@ -95,7 +99,7 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
 
 void Call::reject(std::string_view error) const {
   if (!spec.is(kEndsTransaction)) {
-    if (client.queueing()) client.transaction->doom();
+    if (client.queueing()) client.transaction->doom({});
     return reply.error(error);
   }
   client.transaction.reset();

@@ -13,8 +13,9 @@ namespace {
 // The first and last four letters of a name of three or more, in lower case: all of a name of up to eight.
 std::uint64_t fingerprint(std::string_view name) {
   const std::uint64_t letters =
-      name.size() == 3 ? load<std::uint16_t>(name.data()) | std::uint64_t{load<std::uint8_t>(&name[2])} << 16
-                       : load<std::uint32_t>(name.data()) | std::uint64_t{load<std::uint32_t>(name.end() - 4)} << 32;
+      name.size() == 3
+          ? load<std::uint16_t>(name.data()) | std::uint64_t{load<std::uint8_t>(&name[2])} << 16
+          : load<std::uint32_t>(name.data()) | std::uint64_t{load<std::uint32_t>(name.end() - 4)} << 32;
   return letters | 0x2020202020202020;
 }
 
@@ -33,8 +34,10 @@ struct Table {
   static std::size_t first_slot(std::uint64_t print) { return print * 0x9E3779B97F4A7C15 >> 54; }
 
   Table() {
-    for (const CommandRows family : commands::families()) rows.insert(rows.end(), family.begin(), family.end());
-    first_subcommand = std::stable_partition(rows.begin(), rows.end(), std::not_fn(is_subcommand)) - rows.begin();
+    for (const CommandRows family : commands::families())
+      rows.insert(rows.end(), family.begin(), family.end());
+    first_subcommand =
+        std::stable_partition(rows.begin(), rows.end(), std::not_fn(is_subcommand)) - rows.begin();
     for (std::size_t id = 1; id < rows.size(); ++id) {
       rows[id].id = static_cast<std::uint16_t>(id);
       if (id >= first_subcommand) continue;
@@ -80,7 +83,9 @@ CommandRows all_commands() {
 
 // They stand together.
 CommandRows subcommands_of(const CommandSpec& parent) {
-  const auto belongs = [&](const CommandSpec& spec) { return spec.name.substr(0, spec.name.find('|')) == parent.name; };
+  const auto belongs = [&](const CommandSpec& spec) {
+    return spec.name.substr(0, spec.name.find('|')) == parent.name;
+  };
   const CommandRows rows = CommandRows(kTable.rows).subspan(kTable.first_subcommand);
   const auto first = std::find_if(rows.begin(), rows.end(), belongs);
   return {first, std::find_if_not(first, rows.end(), belongs)};
@@ -88,7 +93,8 @@ CommandRows subcommands_of(const CommandSpec& parent) {
 
 std::size_t counted_keys(KeyLayout keys, Args args) {
   if (keys.count_at >= std::ssize(args)) return 0;
-  return std::clamp<std::int64_t>(parse_integer(args[keys.count_at]).value_or(0), 0, std::ssize(args) - keys.count_at - 1);
+  return std::clamp<std::int64_t>(parse_integer(args[keys.count_at]).value_or(0), 0,
+                                  std::ssize(args) - keys.count_at - 1);
 }
 
 }  // namespace miftah

@@ -63,7 +63,7 @@ Parsed LineParser::parse(std::string_view input, bool before_auth, Words& words)
     return {.outcome = Parse::Malformed,
             .length = length,
             .error = before_auth ? "the line is too long: the limit before AUTH is 16 KiB"
-                                        : "the line is too long: the limit is 65 MiB"};
+                                 : "the line is too long: the limit is 65 MiB"};
   }
   if (!whole) {
     scanned_ = length;

@@ -23,7 +23,7 @@ char* Output::grow(std::size_t bytes) {
       if (text_.size() > Memory::kSmallBooking && memory.fits(text_.capacity())) unbooked_ = 0;
       return text_.end();
     } catch (const NoRoom& shortage) {
-      left_out_ = shortage.bytes;
+      first_shortage_ = shortage.bytes;
     }
   }
   left_out_ += bytes;

@@ -36,7 +36,7 @@ class Output {
   std::size_t left_out() const { return left_out_; }
   // Throws NoRoom if anything was left out.
   void require_whole() const {
-    if (left_out_ > 0) throw NoRoom(left_out_);
+    if (left_out_ > 0) throw NoRoom(first_shortage_ + left_out_ + left_out_ / 32);
   }
   // Makes room whatever the limit, for a short reply that must be given.
   void secure(std::size_t bytes) {
@@ -67,6 +67,7 @@ class Output {
   Buffer text_;
   std::size_t unbooked_ = 0;
   std::size_t left_out_ = 0;
+  std::size_t first_shortage_ = 0;
   std::size_t shared_bytes_ = 0;
   std::pmr::vector<Share> shares_;
   std::size_t next_share_ = 0;

@@ -14,9 +14,9 @@ enum class [[nodiscard]] Parse : std::uint8_t { Complete, NeedMore, Malformed };
 
 struct Parsed {
   Parse outcome;
-  std::uint32_t length = 0;     // bytes to consume
+  std::uint32_t length = 0;           // bytes to consume
   const CommandSpec* spec = nullptr;  // if Complete, and not blank
-  const char* error = nullptr;  // if Malformed; "{}" in it stands for the byte at `length`
+  const char* error = nullptr;        // if Malformed; "{}" in it stands for the byte at `length`
 };
 
 constexpr std::size_t kMaxBytesBeforeAuth = 16 * kKiB;
@@ -30,18 +30,27 @@ class RespParser {
   static constexpr std::size_t kMaxRequestBytes = 128 * kMiB;
   static constexpr std::size_t kMaxArgs = kMiB;
 
+  RespParser() = default;
+
   // Nothing can be parsed after Malformed.
   Parsed parse(std::string_view input, bool before_auth, Words& words);
+  // The request at the front of the input will count as blank, so that it need not be kept.
+  void skip_request() { *this = RespParser(Skipping::Count); }
   // The length that an unfinished request has announced so far, and whether only a few options can follow.
   std::size_t awaited_bytes() const { return missing_args_ > 0 ? awaited_ : 0; }
   bool awaits_last_value() const { return missing_args_ > 0 && missing_args_ <= 6; }
 
  private:
+  enum class Skipping : std::uint8_t { No, Count, Arguments };
+
+  explicit RespParser(Skipping skipping) : skipping_(skipping) {}
+  [[gnu::noinline]] Parsed skip(std::string_view input);
   Parsed scan_arguments(std::string_view input, bool before_auth, Words* words);
 
-  std::uint32_t scanned_ = 0;
+  std::uint32_t scanned_ = 0;  // or while skipping, what is left of an argument
   std::uint32_t missing_args_ = 0;
   std::uint32_t awaited_ = 0;
+  Skipping skipping_ = Skipping::No;
 };
 
 class LineParser {
@@ -50,6 +59,7 @@ class LineParser {
 
   // Malformed is a line over the limit. Its rest then counts as blank, and parsing goes on after it.
   Parsed parse(std::string_view input, bool before_auth, Words& words);
+  void skip_request() { skipping_ = true; }
 
  private:
   std::uint32_t scanned_ = 0;

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "protocol/parser.hpp"
 #include "store/bytes.hpp"
 
@@ -38,6 +40,7 @@ inline Parse read_length(const char*& at, const char* end, std::size_t& length) 
 }  // namespace
 
 Parsed RespParser::parse(std::string_view input, bool before_auth, Words& words) {
+  if (skipping_ != Skipping::No) return skip(input);
   // Views from an earlier call would be stale, so a resumed request is first only scanned to its end.
   if (missing_args_ > 0) [[unlikely]] {
     if (const Parsed rest = scan_arguments(input, before_auth, nullptr); rest.outcome != Parse::Complete) {
@@ -72,6 +75,29 @@ Parsed RespParser::parse(std::string_view input, bool before_auth, Words& words)
   Parsed parsed = scan_arguments(input, before_auth, &words);
   if (parsed.outcome == Parse::Complete && count > 0) parsed.spec = &find_command(words[first]);
   return parsed;
+}
+
+Parsed RespParser::skip(std::string_view input) {
+  const char* at = input.begin();
+  while (at < input.end() && skipping_ != Skipping::No) {
+    if (scanned_ == 0) {
+      const char* after = at + 1;
+      std::size_t number = 0;
+      const Parse header = read_length(after, input.end(), number);
+      if (header == Parse::NeedMore) break;
+      if (header == Parse::Malformed || number > kMaxRequestBytes) return malformed("invalid bulk length");
+      const bool is_count = std::exchange(skipping_, Skipping::Arguments) == Skipping::Count;
+      missing_args_ = is_count ? static_cast<std::uint32_t>(number) : missing_args_ - 1;
+      scanned_ = is_count ? 0 : static_cast<std::uint32_t>(number + 2);
+      at = after;
+    }
+    const auto skipped = static_cast<std::uint32_t>(std::min<std::size_t>(scanned_, input.end() - at));
+    at += skipped;
+    scanned_ -= skipped;
+    if (scanned_ == 0 && missing_args_ == 0) skipping_ = Skipping::No;
+  }
+  if (at == input.begin()) return kNeedMore;
+  return {.outcome = Parse::Complete, .length = static_cast<std::uint32_t>(at - input.begin())};
 }
 
 inline Parsed RespParser::scan_arguments(std::string_view input, bool before_auth, Words* words) {

@@ -9,13 +9,17 @@ namespace {
 
 constexpr std::chrono::microseconds kTimeSlice{300};
 constexpr std::size_t kWordsAhead = 1024;
+constexpr std::size_t kKeptWords = 8 * kWordsAhead;
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 }  // namespace
 
 Workspace::Workspace(Service& the_service)
-    : service(the_service), input(service.store.memory()), output(service.store.memory()), words(&service.store.memory()) {
+    : service(the_service),
+      input(service.store.memory()),
+      output(service.store.memory()),
+      words(&service.store.memory()) {
   input.reserve(Inbox::kSharedBytes);
   words.reserve(2 * kWordsAhead);
   reset();
@@ -23,7 +27,7 @@ Workspace::Workspace(Service& the_service)
 
 void Workspace::reset() {
   input.truncate(0);
-  if (words.capacity() > 8 * kWordsAhead) words = Words(words.get_allocator());
+  if (words.capacity() > kKeptWords) words = Words(words.get_allocator());
   output.rewind({});
   if (output.text().capacity() == kOutputBytes) return;
   output.text().release();
@@ -50,10 +54,11 @@ std::span<char> Session::input_space(Output& output) {
   }
   Inbox::Space space;
   if (!pause_ || pause_->refusal.empty()) {
-    space = inbox_.make_space(workspace_.input, service().room, client_.handle, expected, pause_ && pause_->granted);
+    space = inbox_.make_space(workspace_.input, service().room, client_.handle, expected,
+                              pause_ && pause_->granted);
   }
   if (space.bytes.empty()) {
-    pause_or_dismiss(space.need, output);
+    pause_or_skip(space.need, output.empty() ? std::optional(input()) : std::nullopt, output);
   } else {
     pause_.reset();
   }
@@ -108,8 +113,11 @@ Session::Served Session::serve(Output& output) {
       if (!execute(request, workspace_.keys[i], reply)) return false;
       rest.remove_prefix(request.length);
       follows_large_ = request.length >= kBlobBytes;
-      const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size || store.counters().long_steps != long_steps;
-      served.yielded = !rest.empty() && (output.size() >= enough || (may_be_late && std::chrono::abs(service().tick() - start) > kTimeSlice));
+      const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size ||
+                               store.counters().long_steps != long_steps;
+      served.yielded =
+          !rest.empty() && (output.size() >= enough ||
+                            (may_be_late && std::chrono::abs(service().tick() - start) > kTimeSlice));
       return may_go_on();
     });
   }
@@ -129,15 +137,17 @@ bool Session::parse_batch(std::string_view& input, Reply& reply) {
     if (is_line) {
       reply.error(first.error);
     } else {
-      const std::string cause = fmt::format(fmt::runtime(first.error), printable(input.substr(first.length, 1)));
+      const std::string cause =
+          fmt::format(fmt::runtime(first.error), printable(input.substr(first.length, 1)));
       dismiss("ERR Protocol error: " + cause, reply.output());
     }
     input.remove_prefix(first.length);
     return true;
   } catch (const NoRoom& shortage) {  // for the list of words
     resp_parser_ = {};
-    pause_or_dismiss({.bytes = shortage.bytes}, reply.output());
-    return false;
+    pause_or_skip({.bytes = shortage.bytes}, input, reply.output());
+    workspace_.batch_size = 0;
+    return !paused();
   }
 }
 
@@ -201,7 +211,11 @@ bool Session::settle_failure(const Call& call) {
     const auto& [need, error] = call.attempt.failure();
     const Room::Answer answer = need ? service().room.ask(*need) : Room::Answer{.refusal = error};
     if (need && answer.must_wait) {
-      pause(*need);
+      Need with_words = *need;  // the list is freed while it waits
+      with_words.bytes += workspace_.words.capacity() > kKeptWords
+                              ? workspace_.words.capacity() * sizeof(std::string_view)
+                              : 0;
+      pause(with_words);
       pause_->script_time = call.attempt.script_time;
       return false;
     }
@@ -216,16 +230,19 @@ bool Session::settle_failure(const Call& call) {
 bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   const std::size_t given = args.size() - 1;
   reply.set_usage(spec.usage);
-  if (!spec.usage.empty() && given == spec.min_args) [[likely]] {
+  if (!spec.usage.empty() && given == spec.min_args && args.back().size() <= kMaxValueBytes) [[likely]] {
     return true;
   }
 
-  if (!spec.usage.empty()) {
+  if (!spec.usage.empty() && given == spec.min_args) {
+    reply.error(kValueTooLarge);
+  } else if (!spec.usage.empty()) {
     reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
   } else if (spec.known()) {
     reply.error(fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(args[0])));
   } else if (is_word(args[0].substr(0, 5), "host:")) {
-    if (workspace_.browser_log.allows()) spdlog::warn("closed a connection that sent Host:, as a web browser does");
+    if (workspace_.browser_log.allows())
+      spdlog::warn("closed a connection that sent Host:, as a web browser does");
     dismiss("ERR this is not an HTTP server", reply.output());
   } else if (args[0].find('\0') != std::string_view::npos) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
@@ -243,13 +260,24 @@ void Session::pause(const Need& need) {
   *pause_ = {.waiting = true, .script_time = pause_->script_time};
 }
 
-// For a request that cannot even be taken in, so that the conversation cannot go on without it.
-void Session::pause_or_dismiss(const Need& need, Output& output) {
+// For a request that cannot even be taken in. `unfinished` is what has come of it, if nothing lies before it.
+void Session::pause_or_skip(const Need& need, std::optional<std::string_view> unfinished, Output& output) {
   const bool refused = pause_ && !pause_->refusal.empty();
-  const std::string_view refusal = refused ? pause_->refusal : service().room.ask(need).refusal;
-  if (refusal.empty()) return pause(need);
-  note_eviction(held() + output.held());
-  dismiss(refusal, output);
+  const std::string_view error = refused ? pause_->refusal : service().room.ask(need).refusal;
+  if (error.empty()) return pause(need);
+  pause_.reset();
+  const bool is_line = client_.mode.dialect == Dialect::Line;
+  if (unfinished && (is_line ? !unfinished->empty() : unfinished->starts_with('*'))) {
+    is_line ? line_parser_.skip_request() : resp_parser_.skip_request();
+    output.secure(error.size() + kKiB);
+    Reply(output, client_.mode.dialect).error(error);
+    if (client_.queueing()) client_.transaction->doom(error);
+  } else if (unfinished && client_.queueing() && !client_.transaction->doomed()) {
+    client_.transaction->doom(error);
+  } else {
+    note_eviction(held() + output.held());
+    dismiss(error, output);
+  }
 }
 
 void Session::resume(std::string_view refusal) {
@@ -285,7 +313,8 @@ void Session::dismiss(std::string_view error, Output& output) {
 
 void Session::note_eviction(std::size_t held) {
   ++service().statistics.evicted_clients;
-  if (workspace_.memory_log.allows()) spdlog::warn("client buffers are out of memory: dropped a client that held {} bytes", held);
+  if (workspace_.memory_log.allows())
+    spdlog::warn("client buffers are out of memory: dropped a client that held {} bytes", held);
 }
 
 void Session::release() {

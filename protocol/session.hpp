@@ -50,7 +50,7 @@ class Session {
   ~Session() { release(); }
 
   // Where to put more input, to be followed by received(), and then by serve() or keep_input().
-  // If this is empty the session has paused, or has written a last error.
+  // If this is empty the session has paused, or has given up on a request and written the error.
   std::span<char> input_space(Output& output);
   void received(std::size_t bytes) { inbox_.received(workspace_.input, bytes); }
   void keep_input() { inbox_.keep_after(workspace_.input, client_.leaving ? input().size() : 0); }
@@ -101,15 +101,15 @@ class Session {
   [[gnu::cold, gnu::noinline]] bool settle_failure(const Call& call);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
   void pause(const Need& need);
-  void pause_or_dismiss(const Need& need, Output& output);
+  void pause_or_skip(const Need& need, std::optional<std::string_view> unfinished, Output& output);
 
   Workspace& workspace_;
   Client client_;
   Inbox inbox_;
   std::unique_ptr<Pause> pause_;
-  RespParser resp_parser_;
-  LineParser line_parser_;
+  [[no_unique_address]] RespParser resp_parser_;
   bool follows_large_ = false;
+  LineParser line_parser_;
 };
 
 }  // namespace miftah

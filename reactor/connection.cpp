@@ -22,7 +22,10 @@ constexpr std::string_view kTooManyClients = "ERR max number of clients reached"
 static_assert(sizeof(Connection) <= 168, "an idle connection should cost little");
 
 Connection::Connection(Descriptor socket, Workspace& workspace, bool surplus)
-    : surplus_(surplus), socket_(std::move(socket)), workspace_(workspace), session_(workspace, socket_.descriptor()) {
+    : surplus_(surplus),
+      socket_(std::move(socket)),
+      workspace_(workspace),
+      session_(workspace, socket_.descriptor()) {
   ++(surplus ? service().statistics.rejected_connections : service().statistics.connected_clients);
   if (surplus) deadline_ = Clock::now() + kSurplusWait;
 }
@@ -60,7 +63,8 @@ Connection::Turn Connection::serve_requests() {
 }
 
 std::optional<Key> Connection::read_ahead() {
-  if (state_ != State::Reading || !sends_little_ || !session_.is_idle() || !socket_.readable()) return std::nullopt;
+  if (state_ != State::Reading || !sends_little_ || !session_.is_idle() || !socket_.readable())
+    return std::nullopt;
   receive(workspace_.output, kShortInput);
   backlog_ = !socket_.readable();  // if the read was cut short, the turn reads the rest
   const Key key = session_.next_key();
@@ -130,7 +134,8 @@ bool Connection::send(Output& output) {
 Connection::Turn Connection::absorb_input() {
   Output& output = unsent_->output;
   const Client& client = session_.client();
-  if (!socket_.readable() || session_.paused() || !(client.mode.authenticated || client.leaving)) return Turn::Waiting;
+  if (!socket_.readable() || session_.paused() || !(client.mode.authenticated || client.leaving))
+    return Turn::Waiting;
   backlog_ = true;
   receive(output);
   if (session_.input().size() > output.size() && !session_.paused()) {

@@ -70,7 +70,7 @@ class Connection {
 
   State state_ = State::Reading;
   bool surplus_;
-  bool backlog_ = false;      // the session's input may hold whole requests
+  bool backlog_ = false;       // the session's input may hold whole requests
   bool sends_little_ = false;  // its last input was short, so the next probably is
   Socket socket_;
   Workspace& workspace_;

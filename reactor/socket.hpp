@@ -20,8 +20,8 @@ class Socket {
   // Each makes at most one system call, and returns how many bytes it moved.
   std::size_t receive(std::span<char> room);
   std::size_t send(std::span<const std::string_view> parts, std::size_t at_most);
-  // Reading a large value packet by packet costs more than copying it. So input gives no edge until a good part
-  // of what is `awaited` has come, or the stream ends.
+  // Reading a large value packet by packet costs more than copying it. So input gives no edge until a good
+  // part of what is `awaited` has come, or the stream ends.
   void gather_input(std::size_t awaited);
   void shut_down_writing() const;
   void give_up() { ended_ = true; }

@@ -14,7 +14,8 @@ class Database {
  public:
   enum class OldValue { Discard, Keep };
 
-  Database(Memory& memory, Undo& undo) : undo_(undo), heap_(memory), index_(memory, heap_), unlinked_(&memory) {}
+  Database(Memory& memory, Undo& undo)
+      : undo_(undo), heap_(memory), index_(memory, heap_), unlinked_(&memory) {}
 
   // What such a record counts for against the ceiling.
   static std::size_t cost(std::size_t key_size, std::size_t value_size, Millis deadline) {

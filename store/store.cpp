@@ -100,7 +100,8 @@ Database& Store::admit(const Key& key, Slot slot, std::size_t value_size, Millis
 [[gnu::noinline]] Slice Store::slice_of(std::string_view value) {
   ++counters_.long_steps;
   if (offered_ != nullptr && *offered_ && !offered_->is_stored()) {
-    const std::size_t offset = reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(offered_->bytes());
+    const std::size_t offset =
+        reinterpret_cast<std::uintptr_t>(value.data()) - reinterpret_cast<std::uintptr_t>(offered_->bytes());
     const bool fills_it = offered_->size() <= round_up(value.size() + value.size() / 32, page_bytes());
     if (offset < offered_->size() && fills_it) return {Blob(offered_->run()), offset, value.size()};
   }

@@ -23,7 +23,8 @@ class Watches {
   }
   void remove(Id id) {
     if (--entries_[id].watchers == 0) entries_.erase(id);
-    if (entries_.empty() && entries_.bucket_count() > kKiB) decltype(entries_)(entries_.get_allocator()).swap(entries_);
+    if (entries_.empty() && entries_.bucket_count() > kKiB)
+      decltype(entries_)(entries_.get_allocator()).swap(entries_);
   }
   std::uint64_t changes(Id id) const { return entries_.at(id).changes; }
 

@@ -8,11 +8,11 @@
 
 namespace miftah::commands {
 
-extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows, kScriptRows,
-    kConnectionRows, kClientRows, kServerRows, kInfoRows;
+extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows,
+    kScriptRows, kConnectionRows, kClientRows, kServerRows, kInfoRows;
 
 inline auto families() {
-  return std::array{kStringRows, kRangeRows,  kCounterRows, kKeyRows,    kDeadlineRows, kTransactionRows,
+  return std::array{kStringRows, kRangeRows,      kCounterRows, kKeyRows,    kDeadlineRows, kTransactionRows,
                     kScriptRows, kConnectionRows, kClientRows,  kServerRows, kInfoRows};
 }
 

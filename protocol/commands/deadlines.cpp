@@ -62,8 +62,7 @@ template <const TimeUnit& kUnit>
 void expire(const Call& call) {
   const std::optional<Conditions> conditions = read_conditions(call);
   if (!conditions) return;
-  const auto deadline =
-      read_deadline(call, 2, kUnit, std::numeric_limits<std::int64_t>::min());
+  const auto deadline = read_deadline(call, 2, kUnit, std::numeric_limits<std::int64_t>::min());
   if (!deadline) return;
   const Record record = call.store().find(call.key);
   if (!record || !conditions->allow(record.deadline(), *deadline)) return call.reply.found(0);

@@ -69,7 +69,8 @@ std::optional<Search> read_search(const Call& call) {
 
 void del(const Call& call) {
   std::int64_t erased = 0;
-  call.for_each_key([&](const Key& key, std::size_t /*index*/) { erased += call.store().erase(key) ? 1 : 0; });
+  call.for_each_key(
+      [&](const Key& key, std::size_t /*index*/) { erased += call.store().erase(key) ? 1 : 0; });
   call.reply.found(erased);
 }
 

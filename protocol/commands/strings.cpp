@@ -156,7 +156,8 @@ void mget(const Call& call) {
 }
 
 void set_pairs(const Call& call) {
-  call.for_each_key([&](const Key& key, std::size_t index) { call.store().set(key, call.args[index + 1], kNever); });
+  call.for_each_key(
+      [&](const Key& key, std::size_t index) { call.store().set(key, call.args[index + 1], kNever); });
 }
 
 void mset(const Call& call) {

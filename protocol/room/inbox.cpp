@@ -10,11 +10,14 @@ constexpr std::size_t kAfterValue = 256;
 
 }  // namespace
 
-Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const Expected& expected, bool granted) {
+Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const Expected& expected,
+                               bool granted) {
   const std::size_t read = std::min(room.allowance(), kReadBytes);
   const bool large = expected.nearly_all && expected.size >= kBlobBytes && size() >= kFirstLook / 2;
   const std::size_t missing = expected.size - std::min(expected.size, size());
-  const auto space_in = [](Buffer& buffer, std::size_t most) { return Space{{buffer.end(), std::min(buffer.room(), most)}}; };
+  const auto space_in = [](Buffer& buffer, std::size_t most) {
+    return Space{{buffer.end(), std::min(buffer.room(), most)}};
+  };
   if (large && this->room() > 0) return space_in(*own_, kMiB);
 
   Memory& memory = shared.memory();
@@ -23,7 +26,8 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
   if (!expected.behind_replies) need.buffer = expected.queued + size() + missing;
   if (held() + expected.queued > Holding::kTrivialBytes) {
     if (need.buffer > memory.usable() / 2) return {.need = need};
-    if (!granted && (read > memory.spare() || !room.may_receive(client, read, to_come))) return {.need = need};
+    if (!granted && (!memory.has_room(read) || !room.may_receive(client, read, to_come)))
+      return {.need = need};
   }
   if (size() <= kCarriedBytes && !large) {
     if (own_) shared.append(own_->view());
@@ -33,7 +37,7 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
 
   try {
     // A size that is only claimed must not cost others anything.
-    const bool believed = size() >= expected.size / 8 || room.can_set_aside(missing);
+    const bool believed = size() >= expected.size / 2 || room.can_set_aside(missing);
     if (large && believed && missing > 0) {
       need.bytes = missing;
       if (!granted && !room.may_receive(client, missing, to_come)) return {.need = need};
@@ -57,7 +61,8 @@ void Inbox::keep_after(Buffer& shared, std::size_t consumed) {
   own_->consume(consumed);
   const bool adopted = own_->blob() && own_->blob().is_stored();
   const bool shared_with_reply = own_->blob() && own_->blob().run().clients > 1;
-  if (own_->empty() || adopted || shared_with_reply || (consumed > 0 && own_->blob() && size() <= kCarriedBytes)) {
+  if (own_->empty() || adopted || shared_with_reply ||
+      (consumed > 0 && own_->blob() && size() <= kCarriedBytes)) {
     const std::unique_ptr<Buffer> old = std::move(own_);
     keep_copy(shared.memory(), old->view());
   }

@@ -18,9 +18,9 @@ class Inbox {
 
   // What is known of the unfinished request at the front.
   struct Expected {
-    std::size_t size = 0;     // at least
-    bool nearly_all = false;  // only a few options can follow
-    std::size_t queued = 0;   // earlier commands of its transaction
+    std::size_t size = 0;         // at least
+    bool nearly_all = false;      // only a few options can follow
+    std::size_t queued = 0;       // earlier commands of its transaction
     bool behind_replies = false;  // whole requests may be waiting too, until the client reads
     bool follows_large = false;
   };

@@ -33,7 +33,8 @@ class Pace {
  private:
   struct Progress {
     bool is_overdue(std::uint32_t count, bool excused, Instant now) {
-      if (since && !excused && static_cast<std::int32_t>(count - base) < kLeastBytes) return now - *since >= kWindow;
+      if (since && !excused && static_cast<std::int32_t>(count - base) < kLeastBytes)
+        return now - *since >= kWindow;
       since = now;
       base = count;
       return false;

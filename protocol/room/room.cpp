@@ -25,22 +25,24 @@ std::size_t Room::allowance() const {
 
 // Input is freed only once all of it has come, so clients that each had a part could wait for each other for
 // ever. Therefore only one may grow large, unless they say how much is to come, and that fits as well.
-bool Room::may_receive(Handle client, std::size_t bytes, std::size_t to_come) const {
-  if (input_held_ + bytes <= tolerance()) return true;
-  const auto own_entry = holders_.find(client);
-  const std::size_t own = own_entry == holders_.end() ? 0 : own_entry->second.holding.input;
-  const auto waits_for_input = [&](const Waiter& waiter) { return waiter.need.input && waiter.client != client; };
-  const bool is_first = !line_.empty() && line_.front().client == client;
-  if (own <= 2 * kShortTurn && !is_first && std::any_of(line_.begin(), line_.end(), waits_for_input)) return false;
-
-  std::size_t others = 0;
+bool Room::may_receive(Handle client, std::size_t bytes, std::size_t to_come) {
+  const auto entry = holders_.find(client);
+  if (entry == holders_.end() || input_held_ + bytes <= tolerance()) return true;
+  Holder& own = entry->second;
+  std::size_t all = 0;
+  std::size_t open_ended = 0;
   std::size_t largest = 0;
   for (const auto& [other, holder] : holders_) {
     if (other == client || holder.pace.stalled()) continue;
-    others += holder.holding.input;
+    all += holder.holding.input;
+    if (holder.announced) continue;
+    open_ended += holder.holding.input;
     largest = std::max(largest, holder.holding.input);
   }
-  return own >= largest || others - largest + own + bytes <= tolerance() || others + own + to_come <= half();
+  const std::size_t held = own.holding.input;
+  own.announced = all + held + to_come <= half();
+  return own.announced || held + bytes <= 2 * kShortTurn || held >= largest ||
+         open_ended - largest + held + bytes <= tolerance();
 }
 
 Room::Answer Room::ask(const Need& need) {
@@ -89,7 +91,8 @@ void Room::forget(Handle client) {
 
 Room::Instant Room::next_look() const {
   if (!line_.empty()) return last_look_ + kLookInterval;
-  return !holders_.empty() && memory_.buffers() > tolerance() ? last_look_ + 4 * kLookInterval : Instant::max();
+  return !holders_.empty() && memory_.buffers() > tolerance() ? last_look_ + 4 * kLookInterval
+                                                              : Instant::max();
 }
 
 void Room::look_at(const Clients& clients, Instant now) {
@@ -97,13 +100,18 @@ void Room::look_at(const Clients& clients, Instant now) {
   for (auto& [client, holder] : holders_) holder.pace.sample(clients.traffic(client), holder.waiting, now);
 }
 
-Room::Others Room::others_than(Handle client) const {
+Room::Others Room::others_than(const Waiter& waiter) const {
+  const Handle client = waiter.client;
+  const bool crowded = memory_.buffers() + waiter.need.bytes > half();
   Others others;
   std::size_t largest = 0;
   for (const auto& [other, holder] : holders_) {
     if (other == client) continue;
-    if (holder.waiting && !holder.reads()) continue;
-    const bool stalled = holder.pace.stalled() && !holder.waiting;
+    // One that reads nothing until the server has taken all its input is excused, while there is room for
+    // that.
+    const bool hoards = holder.holding.unsent > 0 && holder.pace.deaf() && crowded;
+    if (holder.waiting && !holder.reads() && !hoards) continue;
+    const bool stalled = holder.waiting ? hoards : holder.pace.stalled();
     (stalled ? others.stalled : others.moving) += holder.bytes();
     if (stalled && holder.bytes() > std::max(largest, Holding::kTrivialBytes)) {
       others.largest_stalled = other;
@@ -123,9 +131,9 @@ std::optional<Room::Verdict> Room::next_verdict(const Clients& clients, Instant 
   std::optional<Verdict> verdict = serve_line();
   if (verdict && verdict->kind == Kind::Drop) {
     // It may have moved since the last look, or the server may have been busy for that long.
-    Pace& pace = holders_.at(verdict->client).pace;
-    pace.sample(clients.traffic(verdict->client), false, now);
-    if (!pace.stalled()) return next_verdict(clients, now);
+    Holder& holder = holders_.at(verdict->client);
+    holder.pace.sample(clients.traffic(verdict->client), holder.waiting, now);
+    if (!(holder.waiting ? holder.pace.deaf() : holder.pace.stalled())) return next_verdict(clients, now);
   }
   if (verdict) stop_waiting(verdict->client);
   return verdict;
@@ -139,12 +147,14 @@ std::optional<Room::Verdict> Room::serve_line() {
     // One that has replies to read helps itself by reading them, so nothing gives way unless it will not.
     const Holder& holder = holders_.at(client);
     if (holder.reads() || first != nullptr) {
-      if (fits(need.bytes) && holder.bytes() + need.bytes <= half()) return Verdict{Kind::Run, client};
+      if (memory_.has_room(need.bytes) && holder.bytes() + need.bytes <= half())
+        return Verdict{Kind::Run, client};
       continue;
     }
-    if (holder.holding.unsent > 0 && holder.bytes() + need.bytes > half()) return Verdict{Kind::Refuse, client, kBuffersFull};
+    if (holder.holding.unsent > 0 && holder.bytes() + need.bytes > half())
+      return Verdict{Kind::Refuse, client, kBuffersFull};
     if (const std::optional<Verdict> verdict = make_room(waiter)) return verdict;
-    if (others_than(client).moving > 0) {
+    if (others_than(waiter).moving > 0) {
       memory_.spoken_for = true;
       return std::nullopt;
     }
@@ -158,27 +168,28 @@ std::optional<Room::Verdict> Room::serve_line() {
 // the waiter must wait for others.
 std::optional<Room::Verdict> Room::make_room(const Waiter& waiter) {
   const auto& [client, need] = waiter;
-  const std::size_t wanted = need.bytes + need.taken;  // at least twice what proved too little
-  while (!fits(wanted) && free_dead_keys()) continue;
-  if (fits(wanted)) return Verdict{Kind::Run, client};
+  // Twice what proved too little; but near the limit less, or the last step would take every key.
+  const std::size_t beyond = memory_.usable() - std::min(memory_.usable(), need.bytes);
+  const std::size_t wanted = need.bytes + std::min(need.taken, std::max(beyond / 4, tolerance()));
+  while (!memory_.has_room(wanted) && free_dead_keys()) continue;
+  if (memory_.has_room(wanted)) return Verdict{Kind::Run, client};
 
-  const Others others = others_than(client);
-  if (others.stalled > tolerance() && others.largest_stalled) return Verdict{Kind::Drop, *others.largest_stalled};
-  const auto may_evict = [&] { return others.moving <= tolerance() || memory_.buffers() + need.bytes <= half(); };
-  while (!fits(wanted) && may_evict() && evict_key()) continue;
-  if (fits(need.bytes)) return Verdict{Kind::Run, client};
+  const Others others = others_than(waiter);
+  if (others.stalled > tolerance() && others.largest_stalled)
+    return Verdict{Kind::Drop, *others.largest_stalled};
+  const auto may_evict = [&] {
+    return others.moving <= tolerance() || memory_.buffers() + need.bytes <= half();
+  };
+  while (!memory_.has_room(wanted) && may_evict() && evict_key()) continue;
+  if (memory_.has_room(need.bytes)) return Verdict{Kind::Run, client};
 
   const std::size_t evictable = evicts() && store_.accepts_writes() ? memory_.stored() : 0;
   const std::size_t of_others = memory_.buffers() - std::min(memory_.buffers(), holders_.at(client).bytes());
-  if (!fits(need.bytes - std::min(need.bytes, of_others + evictable))) {
+  if (memory_.used() + need.bytes + memory_.margin() > memory_.limit + of_others + evictable) {
     return Verdict{Kind::Refuse, client, cause(need)};
   }
   if (others.largest_stalled) return Verdict{Kind::Drop, *others.largest_stalled};
   return std::nullopt;
-}
-
-bool Room::fits(std::size_t bytes) const {
-  return bytes + (bytes > Memory::kSmallBooking ? memory_.margin() : 0) <= memory_.spare();
 }
 
 bool Room::make_key_room(std::size_t bytes) {
@@ -193,7 +204,8 @@ bool Room::make_key_room(std::size_t bytes) {
 // would cost far more than the write, so a search that found little is paid for by evictions first.
 bool Room::free_dead_keys() {
   if (store_.free_some_flushed()) return true;
-  if (evictions_before_sweep_ > 0 || store_.earliest_deadline() >= store_.now() || !store_.accepts_writes()) return false;
+  if (evictions_before_sweep_ > 0 || store_.earliest_deadline() >= store_.now() || !store_.accepts_writes())
+    return false;
   const std::uint64_t before = store_.counters().expired;
   const std::size_t looked_at = store_.sweep().looked_at;
   const bool found_little = (store_.counters().expired - before) * 32 < looked_at;

@@ -37,7 +37,8 @@ struct Holding {
 
   std::size_t input = 0;   // requests that have not run
   std::size_t output = 0;  // replies that are not sent
-  std::size_t unsent = 0;  // the same with the values that they share with the store, which may yet drop those
+  std::size_t unsent =
+      0;  // the same with the values that they share with the store, which may yet drop those
 
   bool is_trivial() const { return input + std::max(output, unsent) <= kTrivialBytes; }
 };
@@ -70,10 +71,11 @@ class Room {
   void prepare_write(Effect effect, std::size_t bytes) {
     const std::size_t ceiling = memory_.ceiling();
     store_.set_ceiling(effect == Effect::Changes ? ceiling + memory_.margin() : ceiling);
-    if (memory_.stored() + bytes + kHeadroom > ceiling && effect != Effect::Changes) make_key_room(bytes + kHeadroom);
+    if (memory_.stored() + bytes + kHeadroom > ceiling && effect != Effect::Changes)
+      make_key_room(bytes + kHeadroom);
   }
   // Whether a client that holds input may take `bytes` more, with `to_come` still to come in all.
-  bool may_receive(Handle client, std::size_t bytes, std::size_t to_come) const;
+  bool may_receive(Handle client, std::size_t bytes, std::size_t to_come);
   // Whether memory can be set aside for input that is only announced, at no cost to keys or clients.
   bool can_set_aside(std::size_t bytes) const { return memory_.buffers() + bytes <= memory_.limit / 16; }
 
@@ -111,6 +113,7 @@ class Room {
     Holding holding;
     Pace pace;
     bool waiting = false;
+    bool announced = false;  // the rest of its input is known, and fits
   };
   struct Waiter {
     Handle client;
@@ -126,10 +129,9 @@ class Room {
   std::size_t half() const { return memory_.usable() / 2; }
   // What clients may hold together before anything is done about them.
   std::size_t tolerance() const { return memory_.usable() / 32; }
-  bool fits(std::size_t bytes) const;
   void update(Handle client, Holding holding);
   void look_at(const Clients& clients, Instant now);
-  Others others_than(Handle client) const;
+  Others others_than(const Waiter& waiter) const;
   std::string_view cause(const Need& need) const;
 
   std::optional<Verdict> serve_line();

@@ -22,8 +22,9 @@ bool outside_multi(const Call& call) {
 
 // Runs a command once the rest has succeeded, and puts its reply where it belongs.
 void run_last(const Call& call, Output::Mark place, const std::shared_ptr<std::size_t>& inserted) {
-  call.attempt.when_done([&service = call.service, &attempt = call.attempt, &client = call.client, &output = call.reply.output(),
-                          &spec = call.spec, args = std::vector(call.args.begin(), call.args.end()),
+  call.attempt.when_done([&service = call.service, &attempt = call.attempt, &client = call.client,
+                          &output = call.reply.output(), &spec = call.spec,
+                          args = std::vector(call.args.begin(), call.args.end()),
                           dialect = call.client.mode.dialect, place, inserted] {
     Output own(service.store.memory());
     own.secure(kLongestLateReply);
@@ -64,6 +65,7 @@ void exec(const Call& call) {
   Client& client = call.client;
   if (!client.queueing()) return call.reply.error("ERR EXEC without MULTI");
   const Transaction& transaction = *client.transaction;
+  if (!transaction.cause().empty()) return call.reject(transaction.cause());
   if (transaction.doomed()) {
     call.reply.error("EXECABORT Transaction discarded because of previous errors.");
   } else if (transaction.writes() && !call.attempt.writable) {
@@ -80,7 +82,8 @@ void exec(const Call& call) {
 void watch(const Call& call) {
   if (!outside_multi(call)) return;
   Transaction& transaction = transaction_of(call);
-  call.attempt.when_undone([&transaction, before = transaction.watched()] { transaction.unwatch_from(before); });
+  call.attempt.when_undone(
+      [&transaction, before = transaction.watched()] { transaction.unwatch_from(before); });
   call.for_each_key([&](const Key& key, std::size_t /*index*/) { transaction.watch(key); });
   call.reply.ok();
 }

@@ -65,7 +65,8 @@ Transaction::Queued Transaction::take(std::string_view& queue, Words& words) {
   return {spec, first_key};
 }
 
-void Transaction::doom() {
+void Transaction::doom(std::string_view cause) {
+  if (!doomed_) cause_ = cause;
   doomed_ = true;
   queue_.release();
 }

@@ -31,10 +31,11 @@ class Transaction {
   std::string_view queue() const { return queue_.view(); }
   // Takes a command off the front of such a view, and fills `words` with its words.
   static Queued take(std::string_view& queue, Words& words);
-  // EXEC will now refuse, so nothing more need be kept.
-  void doom();
+  // EXEC will now refuse, so nothing more need be kept. The cause is for a client that has seen no error yet.
+  void doom(std::string_view cause);
 
   bool doomed() const { return doomed_; }
+  std::string_view cause() const { return cause_; }
   std::size_t size() const { return size_; }
   bool writes() const { return writes_; }
   std::size_t held() const { return queue_.capacity() + watched_.size() * kWatchCost; }
@@ -55,8 +56,10 @@ class Transaction {
 
   Store& store_;
   std::pmr::unordered_map<Watches::Id, Watched> watched_;
-  Buffer queue_;  // for each command: its row, its first key's hash, a count of words, and each word's size and bytes
+  Buffer queue_;  // for each command: its row, its first key's hash, a count of words, and each word's size
+                  // and bytes
   std::size_t size_ = 0;
+  std::string_view cause_;
   bool writes_ = false;
   bool doomed_ = false;
 };

@@ -155,7 +155,8 @@ void Index::split(std::uint32_t id) {
 
 void Index::merge_sparse() {
   for (Cursor position = std::exchange(sparse_from_, kEndCursor); position < sparse_until_;) {
-    if (!merge_if_sparse(id_at(position))) position = segment_at(position).start + segment_at(position).width();
+    if (!merge_if_sparse(id_at(position)))
+      position = segment_at(position).start + segment_at(position).width();
   }
   sparse_until_ = 0;
 }

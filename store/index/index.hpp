@@ -78,8 +78,12 @@ class Index {
   Cursor walk(Cursor cursor, std::size_t wanted, Entries& found) const;
 
   // For going round the buckets themselves: the one `ahead` of a position's, and where the next begins.
-  Bucket& bucket_at(Cursor position, unsigned ahead = 0) const { return segment_at(position).bucket(position, ahead); }
-  Cursor next_bucket(Cursor position) const { return (position | (segment_at(position).width() / kBuckets - 1)) + 1; }
+  Bucket& bucket_at(Cursor position, unsigned ahead = 0) const {
+    return segment_at(position).bucket(position, ahead);
+  }
+  Cursor next_bucket(Cursor position) const {
+    return (position | (segment_at(position).width() / kBuckets - 1)) + 1;
+  }
 
   // Each segment knows a time before which none of its keys is due, so that the sweep can skip it.
   Millis earliest() const { return earliest_; }

@@ -135,7 +135,8 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
   sync_path(directory.path());
 
   const bool older_format = end.offset > 0 && survey.versions.at(end.file) < kFormatVersion;
-  auto journal = std::make_unique<Journal>(directory, Tail{end, end, survey.first_file, older_format}, recovery.fsync);
+  auto journal =
+      std::make_unique<Journal>(directory, Tail{end, end, survey.first_file, older_format}, recovery.fsync);
   store.record_to(journal.get());
   // The log does not say that these keys are gone, so it must be replaced, or they could come back.
   if (store.counters().evicted + store.counters().expired > 0) {

@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 
 // A patch to a value from before a gap could make a value that no client ever wrote, so such a key is
 // dropped. Returns how many were.
-std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Run run, Store& store, const Progress& progress) {
+std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
+                    const Progress& progress) {
   std::unordered_set<std::uint64_t> set_in_run;
   std::size_t dropped = 0;
   replay(directory, survey, run, store, progress, [&](const Change& change, const Key& key) {

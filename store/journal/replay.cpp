@@ -31,8 +31,8 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
 
 }  // namespace
 
-void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store, const Progress& progress,
-            const ChangeHandler& handle) {
+void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
+            const Progress& progress, const ChangeHandler& handle) {
   std::optional<MappedFile> mapped;
   std::string_view contents;
   FileNumber mapped_file = 0;

@@ -29,8 +29,8 @@ struct Survey {
   std::map<FileNumber, std::size_t> sizes;
   FileNumber first_file = 1;
   Position synced;
-  std::vector<Run> runs;  // from first_file on
-  std::map<Position, Position> abandoned;  // frames within them that do not count, from begin to end
+  std::vector<Run> runs;                         // from first_file on
+  std::map<Position, Position> abandoned;        // frames within them that do not count, from begin to end
   std::map<FileNumber, std::uint32_t> versions;  // 0 where the file's header is damaged
 };
 

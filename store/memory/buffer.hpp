@@ -46,7 +46,7 @@ class Buffer {
 
  private:
   void grow(std::size_t bytes, Booking booking);
-  void set_capacity(std::size_t capacity, Booking booking);
+  void set_capacity(std::size_t capacity, Booking booking, bool own_arena);
   void move_to_front();
 
   Memory& memory_;

@@ -73,7 +73,8 @@ void Heap::add_chunk(std::uint32_t class_id, std::size_t slot_size) {
     unused_ids_.push_back(static_cast<std::uint32_t>(extents_.size() - 1));
   }
   SizeClass& size_class = classes_[class_id];
-  const std::size_t bytes = std::clamp(std::bit_floor(size_class.slots * slot_size), kSmallestChunk, kLargestChunk);
+  const std::size_t bytes =
+      std::clamp(std::bit_floor(size_class.slots * slot_size), kSmallestChunk, kLargestChunk);
   auto added = std::make_unique<Chunk>(memory_, slot_size, std::min((bytes - 1) / slot_size + 1, kMaxSlots));
   size_class.chunks.push_back(unused_ids_.back());
   extents_[unused_ids_.back()] = {.base = added->base(),

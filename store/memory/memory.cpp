@@ -58,20 +58,21 @@ void Keeper::set_idle(std::size_t bytes) {
 }
 
 Memory::Memory(std::size_t limit_bytes)
-    : limit(limit_bytes), freed_(std::make_unique<FreedBlocks>(*this)), pages_(std::make_unique<Pages>(*this)) {}
+    : limit(limit_bytes),
+      freed_(std::make_unique<FreedBlocks>(*this)),
+      pages_(std::make_unique<Pages>(*this)) {}
 
 Memory::~Memory() = default;
 
 bool Memory::fits(std::size_t bytes) const {
   if (miftah_allocation_fails != nullptr && miftah_allocation_fails()) return false;
-  if (bytes <= kSmallBooking) return bytes <= spare();
-  return !spoken_for && bytes <= spare() - std::min(spare(), margin());
+  return has_room(bytes) && (!spoken_for || bytes <= kSmallBooking);
 }
 
 void Memory::book(std::size_t bytes, Use use) {
   account(use) += bytes;
   peak = std::max(peak, used());
-  while (oldest_ != nullptr && used() + idle_ > limit) oldest_->trim();
+  while (oldest_ != nullptr && used() + idle_ + margin() > limit) oldest_->trim();
 }
 
 bool Memory::try_take(std::size_t bytes) {

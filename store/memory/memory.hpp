@@ -52,7 +52,8 @@ class Keeper {
 class Memory : public std::pmr::memory_resource {
  public:
   enum class Use : std::uint8_t { Keys, Clients };
-  // Only bookings up to this size may use the margin, so that small requests go on while large ones wait.
+  // Only bookings up to this size may use half of the margin, so that small requests go on while large ones
+  // wait. The other half is for overdrafts.
   static constexpr std::size_t kSmallBooking = 32 * kKiB;
 
   explicit Memory(std::size_t limit_bytes = std::numeric_limits<std::size_t>::max() / 4);
@@ -67,6 +68,10 @@ class Memory : public std::pmr::memory_resource {
   // Keys leave an eighth of the limit, so that a full store can still be read and emptied.
   std::size_t ceiling() const { return usable() - std::min(usable(), limit / 8); }
 
+  bool has_room(std::size_t bytes) const {
+    return bytes + margin() / (bytes > kSmallBooking ? 1 : 2) <= spare();
+  }
+  // The same, unless the room is spoken for.
   bool fits(std::size_t bytes) const;
   void require(std::size_t bytes) const {
     if (!fits(bytes)) throw NoRoom(bytes);
@@ -87,8 +92,8 @@ class Memory : public std::pmr::memory_resource {
   Pages& pages() const { return *pages_; }
 
   std::size_t limit;
-  std::size_t fixed = 0;     // the program and its idle connections
-  std::size_t peak = 0;      // the highest used() since this was last set
+  std::size_t fixed = 0;    // the program and its idle connections
+  std::size_t peak = 0;     // the highest used() since this was last set
   bool spoken_for = false;  // a client waits for memory, so others get only small bookings
 
  private:

@@ -14,6 +14,8 @@ constexpr std::size_t kArenaBytes = 16 * kMiB;
 constexpr std::size_t kTrimStep = 4 * kMiB;
 // Added to the size under which a free run is listed, if none of its pages is resident.
 constexpr std::size_t kCold = std::size_t{1} << 62;
+// The same, if it is kept for the run before it.
+constexpr std::size_t kSetAside = std::size_t{1} << 63;
 
 }  // namespace
 
@@ -81,6 +83,7 @@ class Pages::Arena : public Keeper {
   Pages& pages;
   std::list<Arena>::iterator self;
   Run* first = nullptr;
+  bool owned = false;  // by its first run, which may grow into the rest
 
  private:
   std::span<std::uint8_t> flags_of(const char* bytes, std::size_t size) {
@@ -97,18 +100,33 @@ Pages::~Pages() = default;
 
 Pages::Run& Pages::allocate(std::size_t size, bool own_arena) {
   size = round_up(size, page_bytes());
-  auto found = own_arena ? free_.end() : free_.lower_bound(size);
-  if (found != free_.end() && found->first >= kCold) found = free_.lower_bound(kCold + size);
-  if (found == free_.end()) {
+  Run* found = find_free(size, own_arena);
+  if (found == nullptr) {
     Arena& arena = arenas_.emplace_front(*this, own_arena ? size : std::max(size, kArenaBytes));
     arena.self = arenas_.begin();
-    found = new_run(arena, arena.base(), arena.size(), nullptr).listed;
+    found = &new_run(arena, arena.base(), arena.size(), nullptr);
   }
-  Run& run = *found->second;
+  Run& run = *found;
+  run.arena->owned = own_arena;
   carve(run, size);
   run.clients = 1;
   memory_.book(size);
   return run;
+}
+
+Pages::Run* Pages::find_free(std::size_t size, bool whole_arena) {
+  auto found = free_.lower_bound(size);
+  if (whole_arena) {
+    const auto is_whole = [](const Run& run) { return run.before == nullptr && run.after == nullptr; };
+    while (found != free_.end() && found->first < kCold && !is_whole(*found->second)) ++found;
+    return found != free_.end() && found->first < kCold ? found->second : nullptr;
+  }
+  if (found != free_.end() && found->first >= kCold) found = free_.lower_bound(kCold + size);
+  return found != free_.end() && found->first < kSetAside ? found->second : nullptr;
+}
+
+bool Pages::has_own_arena(const Run& run) {
+  return run.arena->owned;
 }
 
 bool Pages::extend(Run& run, std::size_t size) {
@@ -152,7 +170,7 @@ Pages::Run& Pages::new_run(Arena& arena, char* bytes, std::size_t size, Run* bef
 }
 
 void Pages::list(Run& run) {
-  run.ticket.key() = run.size + (run.arena->has_idle(run) ? 0 : kCold);
+  run.ticket.key() = run.size + (run.arena->owned ? kSetAside : 0) + (run.arena->has_idle(run) ? 0 : kCold);
   run.listed = free_.insert(std::move(run.ticket));
 }
 
@@ -170,6 +188,7 @@ void Pages::carve(Run& run, std::size_t size) {
 
 void Pages::release(Run& run) {
   run.arena->mark(run.bytes, run.size, true);
+  run.arena->owned = false;
   if (run.after != nullptr && run.after->is_free()) {
     unlist(*run.after);
     absorb_next(run);

@@ -39,12 +39,14 @@ class Pages {
 
   // Books the run for one client, without asking. A run with an arena to itself can always be extended.
   Run& allocate(std::size_t size, bool own_arena);
+  static bool has_own_arena(const Run& run);
   // Lengthens a run without copying it, if it can. Its address may change.
   static bool extend(Run& run, std::size_t size);
   // Changes the counts, moves the run to the account that it then belongs to, and frees it at zero.
   static void refer(Run& run, int keys, int clients);
 
  private:
+  Run* find_free(std::size_t size, bool whole_arena);
   Run& new_run(Arena& arena, char* bytes, std::size_t size, Run* before);
   void list(Run& run);
   void unlist(Run& run);

@@ -20,10 +20,11 @@ std::map<FileNumber, std::string> build_files(std::string_view recipe) {
     std::string& file = files[place.file];
     if (file.empty()) file = std::string(kMagic) + std::string("\1\0\0\0", 4);
     place.offset = file.size();
-    PieceHeader header{.flags = (control & 7U) | ((control & 0x60) == 0x40 ? PieceHeader::kAbandonsFrame : 0U),
-                       .first_file = (control & 8) != 0 ? place.file : 1,
-                       .synced_file = (control & 16) != 0 ? place.file : 1,
-                       .synced_offset = (control & 16) != 0 ? place.offset : 0};
+    PieceHeader header{
+        .flags = (control & 7U) | ((control & 0x60) == 0x40 ? PieceHeader::kAbandonsFrame : 0U),
+        .first_file = (control & 8) != 0 ? place.file : 1,
+        .synced_file = (control & 16) != 0 ? place.file : 1,
+        .synced_offset = (control & 16) != 0 ? place.offset : 0};
     header.seal(place, payload);
     file.append(reinterpret_cast<const char*>(&header), sizeof header).append(payload);
     const std::size_t victim = (payload.size() * 7 + recipe.size()) % file.size();

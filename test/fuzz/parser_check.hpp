@@ -45,7 +45,8 @@ void check_splits(std::string_view input) {
   const auto choice = static_cast<unsigned char>(input.front());
   const bool before_auth = choice >= 128;
   input.remove_prefix(1);
-  expect(parse_all<Parser>(input, choice % 16 + 1, before_auth) == parse_all<Parser>(input, input.size(), before_auth));
+  expect(parse_all<Parser>(input, choice % 16 + 1, before_auth) ==
+         parse_all<Parser>(input, input.size(), before_auth));
 }
 
 }  // namespace miftah::test

@@ -16,8 +16,12 @@ constexpr std::size_t kLimit = 32 * kMiB;
 struct Policy : Room::Clients {
   explicit Policy(WhenFull when_full) : room(store, when_full) {}
 
-  Holding holding(Handle client) const override { return holdings.contains(client) ? holdings.at(client) : Holding(); }
-  Traffic traffic(Handle client) const override { return moved.contains(client) ? moved.at(client) : Traffic(); }
+  Holding holding(Handle client) const override {
+    return holdings.contains(client) ? holdings.at(client) : Holding();
+  }
+  Traffic traffic(Handle client) const override {
+    return moved.contains(client) ? moved.at(client) : Traffic();
+  }
 
   void fill(Millis deadline = kNever, std::size_t until = kLimit * 7 / 8) {
     while (memory.stored() + 8 * kKiB < until) {

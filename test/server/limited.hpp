@@ -19,7 +19,6 @@ constexpr auto kLongEnoughToStall = 2500ms;
 constexpr const char* kStoreFull = "-OOM command not allowed when used memory > 'maxmemory'.";
 constexpr const char* kCanNeverFit = "-OOM the value is too large for 'maxmemory'";
 constexpr const char* kBuffersFull = "-OOM client buffers are out of memory under 'maxmemory'";
-constexpr const char* kScriptStopped = "-ERR the script was stopped because ";
 
 // What EXEC answers when it is refused with this error.
 inline std::string aborted(const std::string& error) {

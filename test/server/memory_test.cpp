@@ -23,7 +23,7 @@ TEST_CASE_FIXTURE(Limited, "a full store refuses writes, keeps every key, and st
                                                  {"SETRANGE", "small", "10000000", "x"}}) {
     CHECK_MESSAGE(call(command) == kStoreFull, command[0]);
   }
-  CHECK(call({"EVAL", "return redis.call('SET', 'new', ARGV[1])", "0", value}) == Starts{kScriptStopped});
+  CHECK(call({"EVAL", "return redis.call('SET', 'new', ARGV[1])", "0", value}) == kStoreFull);
   CHECK(server.connect().ask("SET new " + value) == Starts{"ERROR OOM command not allowed"});
   CHECK(client.number({"DBSIZE"}) == keys);
   CHECK(call({"GET", "small"}) == "1");

@@ -118,7 +118,6 @@ class Actor {
   }
 
   static bool is_refusal(const std::string& reply, Form form) {
-    if (form == Form::Script && reply.starts_with(kScriptStopped)) return contains(reply, "memory");
     return std::ranges::any_of(std::array{kStoreFull, kBuffersFull}, [&](const char* error) {
       return reply == error || (form == Form::Transaction && reply == aborted(error));
     });

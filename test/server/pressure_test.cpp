@@ -27,7 +27,7 @@ TEST_CASE_FIXTURE(Limited, "a script and its writes do not spend the same memory
        {"local t = {} for i = 1, 30 do t[i] = ('x'):rep(2^20) .. i redis.call('setrange', i, 2^20, 'x') end",
         "local s = ('x'):rep(11e6) return redis.call('mset', 1, s, 2, s, 3, s)"}) {
     INFO(std::string(script));
-    CHECK(call({"EVAL", script, "0"}) == Starts{kScriptStopped});
+    CHECK(call({"EVAL", script, "0"}) == Starts{"-OOM "});
     CHECK(call({"DBSIZE"}) == ":0");
   }
   const std::string error = call({"EVAL", "error(('x'):rep(8 * 2^20), 0)", "0"});

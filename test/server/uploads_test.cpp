@@ -23,17 +23,19 @@ TEST_CASE_FIXTURE(Limited, "stalled uploads leave no more unread in the kernel t
   CHECK(eventually([&] { return unread() < kLimit; }));
 }
 
-TEST_CASE_FIXTURE(Limited, "a value that there is no room to receive gets the cause as its last reply") {
-  const auto last_words = [&](size_t size) {
+TEST_CASE_FIXTURE(Limited,
+                  "a value that there is no room to receive gets the cause, and the connection carries on") {
+  const auto replies = [&](size_t size) {
     Client writer = server.connect();
     writer.send(encode({"SET", "k", std::string(size, 'x')}) + encode({"PING"}));
+    writer.finish_sending();
     return writer.read_to_end();
   };
-  CHECK(last_words(kLimit) == std::string(kCanNeverFit) + "\r\n");
+  CHECK(replies(kLimit) == std::string(kCanNeverFit) + "\r\n+PONG\r\n");
   CHECK(server.connect().ask("SET k " + std::string(kLimit, 'x')) ==
         Starts{"ERROR OOM the value is too large"});
   fill(1000);
-  CHECK(last_words(kLimit / 4) == std::string(kStoreFull) + "\r\n");
+  CHECK(replies(kLimit / 4) == std::string(kStoreFull) + "\r\n+PONG\r\n");
   CHECK(call({"EXISTS", "k"}) == ":0");
 }
 

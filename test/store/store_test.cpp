@@ -155,7 +155,8 @@ TEST_CASE("an undo restores every key, wherever memory ran out, and leaks nothin
     for (int round = 0; round < (key_space > 300 ? 60 : 400); ++round) {
       CAPTURE(key_space);
       CAPTURE(round);
-      twins.attempt(key_space, random() % (key_space * 2), random() % (kKiB << random() % 15), random() % 3 > 0);
+      twins.attempt(key_space, random() % (key_space * 2), random() % (kKiB << random() % 15),
+                    random() % 3 > 0);
       twins.store.set_time(twins.store.now() + 1);
       twins.check_all();
     }
@@ -297,7 +298,8 @@ TEST_CASE("a value that fills the blob on offer is stored where it lies") {
   fixture.set("half", {received.bytes() + 30, kMiB / 2});
   CHECK_FALSE(received.is_stored());
   fixture.set("whole", {received.bytes() + 30, kMiB});
-  CHECK(static_cast<const void*>(fixture.store.find(Key(0, "whole")).value().data()) == received.bytes() + 30);
+  CHECK(static_cast<const void*>(fixture.store.find(Key(0, "whole")).value().data()) ==
+        received.bytes() + 30);
 }
 
 TEST_CASE("a watcher hears of changes that are kept, and of no others") {
