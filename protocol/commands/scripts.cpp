@@ -3,10 +3,11 @@
 #include "protocol/commands/commands.hpp"
 
 namespace miftah::commands {
+namespace {
 
 void script_load(const Call& call) {
-  if (const Script* script = call.service.scripts().load(call.args[2], call.reply)) {
-    call.reply.text(script->digest);
+  if (const Script* script = call.service.scripts().load(call, call.args[2])) {
+    call.reply.text(script->name());
   }
 }
 
@@ -21,14 +22,14 @@ void script_flush(const Call& call) {
   if (!is_flush_mode(call.args.subspan(2))) {
     return call.reply.error("ERR SCRIPT FLUSH only support SYNC|ASYNC option");
   }
-  call.service.scripts().flush();
+  call.service.scripts().flush(call);
   call.reply.ok();
 }
 
+template <bool kByDigest>
 void eval(const Call& call) {
   constexpr std::string_view kNoSuchScript = "NOSCRIPT No matching script.";
-  const bool by_digest = call.spec.command == Command::EvalSha;
-  if (by_digest && call.args[1].size() != kDigestLength) return call.reply.error(kNoSuchScript);
+  if (kByDigest && call.args[1].size() != kDigestLength) return call.reply.error(kNoSuchScript);
   const std::optional<std::int64_t> keys = call.integer(2);
   if (!keys) return;
   const Args rest = call.args.subspan(3);
@@ -38,11 +39,28 @@ void eval(const Call& call) {
   }
 
   Scripts& scripts = call.service.scripts();
-  if (Script* script = by_digest ? scripts.find(call.args[1]) : scripts.load(call.args[1], call.reply)) {
-    scripts.run(*script, rest.first(*keys), rest.subspan(*keys), call.client.db, call.reply);
-  } else if (by_digest) {
+  if (Script* script = kByDigest ? scripts.find(call.args[1]) : scripts.load(call, call.args[1])) {
+    scripts.run(call, *script, rest.first(*keys), rest.subspan(*keys));
+  } else if (kByDigest) {
     call.reply.error(kNoSuchScript);
   }
 }
+
+using enum Effect;
+constexpr KeyLayout kCountedKeys{.count_at = 2};
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"eval",          2, kMany, kCountedKeys, NoData, eval<false>, kRunsCommands | kNoScript | kSlow},
+  {"evalsha",       2, kMany, kCountedKeys, NoData, eval<true>, kRunsCommands | kNoScript | kSlow},
+  {"script",        1, kMany, kNoKeys,      NoData, nullptr, kHasSubcommands | kNoScript | kSlow},
+  {"script|load",   2, 2,     kNoKeys,      NoData, script_load},
+  {"script|exists", 2, kMany, kNoKeys,      NoData, script_exists},
+  {"script|flush",  1, kMany, kNoKeys,      NoData, script_flush},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kScriptRows = kRows;
 
 }  // namespace miftah::commands

@@ -1,35 +1,19 @@
 #include "protocol/lua/interpreter.hpp"
 
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include <lua.hpp>
+#include <random>
 
 #include "protocol/lua/sandbox.hpp"
 #include "protocol/lua/values.hpp"
 
-// A Lua error unwinds C++ frames as an exception does, so destructors run.
-
 namespace miftah {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-constexpr std::chrono::seconds kTimeLimit{1};
-constexpr std::size_t kByteLimit = 128 * kMiB;
-// Nothing can be evicted from inside the allocator, so room that uploads may have taken is made beforehand.
-constexpr std::size_t kWorkingRoom = 256 * kKiB;
-// LuaJIT does not bound recursion through library calls such as gsub, each of which takes C stack.
-constexpr auto kStackLimit = static_cast<std::ptrdiff_t>(kMiB);
-// Every call is checked too, because a library function runs no instructions however long it takes.
-constexpr int kChecks = LUA_MASKCOUNT | LUA_MASKCALL;
-constexpr int kInstructionsPerCheck = 100;
 constexpr std::size_t kMaxErrorBytes = 4 * kKiB;
+constexpr std::size_t kKeptOutputBytes = 16 * kKiB;
 constexpr const char* kChunkName = "@user_script";
-
-const char* stack_top() {
-  return static_cast<const char*>(__builtin_frame_address(0));
-}
 
 void set_list(lua_State* lua, const char* name, Args words) {
   lua_pushstring(lua, name);
@@ -44,149 +28,82 @@ void set_list(lua_State* lua, const char* name, Args words) {
 
 int sha1hex(lua_State* lua) {
   if (lua_gettop(lua) != 1) return luaL_error(lua, "wrong number of arguments");
-  lua_pushstring(lua, sha1_hex(text_at(lua, 1)).c_str());
+  const Digest digest = sha1_hex(text_at(lua, 1));
+  lua_pushlstring(lua, digest.data(), digest.size());
   return 1;
 }
 
 }  // namespace
 
-Interpreter::Interpreter(Service& service)
-    : service_(service), output_(service.budget), lua_(lua_newstate(allocate, this)) {
-  if (lua_ == nullptr) throw std::bad_alloc();
-  client_.authenticated = true;
-  client_.dialect = Dialect::Resp2;
-  globals_ = build_sandbox(lua_, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded});
-  lua_gc(lua_, LUA_GCSETSTEPMUL, 400);
-  lua_sethook(lua_, check_limits, kChecks, kInstructionsPerCheck);
-}
-
-Interpreter::~Interpreter() {
-  lua_close(lua_);
-  ::malloc_trim(0);
-}
-
-bool Interpreter::spoiled() const {
-  return stopped_because_ != nullptr || seeded_ || bytes_ > bytes_before_ + kMiB;
-}
+Interpreter::Interpreter(Memory& memory)
+    : LuaState(memory), output_(memory), words_(&memory), random_seed_(std::random_device()()) {}
 
 Interpreter& Interpreter::of(lua_State* lua) {
-  void* self = nullptr;
-  lua_getallocf(lua, &self);
-  return *static_cast<Interpreter*>(self);
+  return static_cast<Interpreter&>(LuaState::of(lua));
 }
 
-void* Interpreter::allocate(void* self, void* block, std::size_t old_size, std::size_t size) {
-  auto& interpreter = *static_cast<Interpreter*>(self);
-  const auto with_overhead = [](std::size_t bytes) { return bytes == 0 ? 0 : bytes + 2 * sizeof(void*); };
-  const std::size_t growth = with_overhead(size) - with_overhead(old_size);  // wraps around when shrinking
-  Memory& memory = interpreter.service_.store.memory();
-  const bool limited = size > old_size && interpreter.byte_limit_ != SIZE_MAX;
-  if (limited && (interpreter.bytes_ + growth > interpreter.byte_limit_ || !memory.free_idle_for(growth))) {
-    interpreter.stop("it ran out of memory");
-    return nullptr;
-  }
-  void* moved = nullptr;
-  if (size == 0) {
-    std::free(block);
-  } else if (moved = std::realloc(block, size); moved == nullptr) {
-    return nullptr;
-  }
-  interpreter.bytes_ += growth;
-  memory.buffers += growth;
-  return moved;
-}
-
-// From here on every instruction fails, so pcall cannot carry on.
-void Interpreter::stop(const char* reason) {
-  if (stopped_because_ == nullptr) stopped_because_ = reason;
-  lua_sethook(lua_, check_limits, kChecks, 1);
-}
-
-void Interpreter::check_limits(lua_State* lua, lua_Debug* /*where*/) {
-  Interpreter& self = of(lua);
-  if (Clock::now() > self.time_limit_) self.stop("it ran for more than 1 second");
-  if (self.stack_start_ - stack_top() > kStackLimit) self.stop("its calls are nested too deeply");
-  if (self.stopped_because_ != nullptr) luaL_error(lua, "stopped");
-  // Garbage must not count against the limit.
-  if (self.bytes_ > self.byte_limit_ / 2 && self.bytes_ > self.collected_at_ + self.byte_limit_ / 8) {
-    lua_gc(lua, LUA_GCCOLLECT, 0);
-    self.collected_at_ = self.bytes_;
-  }
-}
-
-// Even pushing a string can fail, so all use of the state goes through here. Replies only on failure.
+// Replies only on a Lua error.
 template <typename Work>
-bool Interpreter::protect(Reply& reply, Work work) {
-  const Output::Mark start = reply.output().mark();
-  bytes_before_ = bytes_;
-  collected_at_ = 0;
-  service_.store.make_working_room(kWorkingRoom);
-  const Memory& memory = service_.store.memory();
-  if (memory.spare() < kByteLimit) memory.free_idle();
-  byte_limit_ = bytes_ + std::min(kByteLimit, memory.spare());
-  time_limit_ = Clock::now() + kTimeLimit;
-  stack_start_ = stack_top();
-  const auto trampoline = [](lua_State* lua) {
-    (*static_cast<Work*>(lua_touserdata(lua, 1)))();
-    return 0;
-  };
-  const bool failed = lua_cpcall(lua_, trampoline, &work) != 0;
-  byte_limit_ = SIZE_MAX;
-  if (!failed && stopped_because_ == nullptr) return true;
-
-  reply.output().rewind(start);
-  if (stopped_because_ != nullptr) {
-    reply.error(fmt::format("ERR the script was stopped because {}", stopped_because_));
-  } else {
-    reply.error(fmt::format("ERR {}", text_at(lua_, -1).substr(0, kMaxErrorBytes)));
-  }
-  lua_settop(lua_, 0);
+bool Interpreter::protect(const Call& call, const Work& work) {
+  call.reply.output().require_whole();  // the rewind below would hide an earlier shortfall
+  const Output::Mark start = call.reply.output().mark();
+  const std::optional<std::string_view> error = LuaState::run(call, [&](lua_State* lua) {
+    if (globals_ == 0) {
+      globals_ =
+          build_sandbox(lua, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded}, random_seed_);
+      lua_gc(lua, LUA_GCSETSTEPMUL, 400);
+    }
+    work(lua);
+  });
+  if (!error) return true;
+  call.reply.output().rewind(start);
+  call.reply.error(fmt::format("ERR {}", error->substr(0, kMaxErrorBytes)));
   return false;
 }
 
-bool Interpreter::compile(Script& script, Reply& reply) {
+bool Interpreter::compile(const Call& call, Script& script) {
   const std::string_view source = script.source;
   if (source.starts_with("#!") && source.substr(0, source.find('\n')) != "#!lua") {
-    reply.error("ERR script engines other than lua, and script flags, are not supported");
+    call.reply.error("ERR script engines other than lua, and script flags, are not supported");
     return false;
   }
-  const bool compiled = protect(reply, [&] {
-    if (luaL_loadbufferx(lua_, source.data(), source.size(), kChunkName, "t") != 0) {
-      lua_pushfstring(lua_, "Error compiling script (new function): %s", lua_tostring(lua_, -1));
-      lua_error(lua_);
+  return protect(call, [&](lua_State* lua) {
+    if (luaL_loadbufferx(lua, source.data(), source.size(), kChunkName, "t") != 0) {
+      lua_pushfstring(lua, "Error compiling script (new function): %s", lua_tostring(lua, -1));
+      lua_error(lua);
     }
-    script.function = luaL_ref(lua_, LUA_REGISTRYINDEX);
+    script.function = luaL_ref(lua, LUA_REGISTRYINDEX);
   });
-  if (!compiled) script.function = 0;
-  return compiled;
 }
 
-void Interpreter::forget(const Script& script) {
-  luaL_unref(lua_, LUA_REGISTRYINDEX, script.function);
+void Interpreter::forget(const Call& call, const Script& script) {
+  protect(call, [&](lua_State* lua) { luaL_unref(lua, LUA_REGISTRYINDEX, script.function); });
 }
 
-void Interpreter::run(const Script& script, Args keys, Args values, Db db, Reply& reply) {
-  client_.db = db;
+void Interpreter::run(const Call& call, const Script& script, Args keys, Args values) {
+  client_.mode = {.dialect = Dialect::Resp2, .db = call.db(), .authenticated = true};
   error_line_ = 0;
-  protect(reply, [&] {
-    lua_rawgeti(lua_, LUA_REGISTRYINDEX, globals_);
-    set_list(lua_, "KEYS", keys);
-    set_list(lua_, "ARGV", values);
-    lua_pushcfunction(lua_, note_error_line);
-    lua_rawgeti(lua_, LUA_REGISTRYINDEX, script.function);
-    if (lua_pcall(lua_, 0, 1, -2) != 0) return reply_with_error(script, reply);
-    reply_with_value(lua_, reply, check_limits);
+  protect(call, [&](lua_State* lua) {
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, globals_);
+    set_list(lua, "KEYS", keys);
+    set_list(lua, "ARGV", values);
+    lua_pushcfunction(lua, note_error_line);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script.function);
+    if (lua_pcall(lua, 0, 1, -2) != 0) return reply_with_error(lua, script);
+    reply_with_value(lua, call.reply);
   });
-  if (output_.text().capacity() > Budget::kLargeBlock) output_.text().release();
 }
 
-void Interpreter::reply_with_error(const Script& script, Reply& reply) {
-  const std::optional<std::string_view> coded = error_in_table(lua_);
-  const std::string_view text = lua_isstring(lua_, -1) != 0 ? text_at(lua_, -1) : luaL_typename(lua_, -1);
-  // A tail call leaves no frame to take the line from.
-  const std::string line = error_line_ > 0 ? fmt::format(":{}", error_line_) : "";
-  reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ",
-                          coded.value_or(text).substr(0, kMaxErrorBytes), script.digest, kChunkName, line));
+void Interpreter::reply_with_error(lua_State* lua, const Script& script) {
+  const std::optional<std::string_view> coded = error_in_table(lua);
+  const std::string_view text = lua_isstring(lua, -1) != 0 ? text_at(lua, -1) : luaL_typename(lua, -1);
+  shield([&] {
+    // A tail call leaves no frame to take the line from.
+    const std::string line = error_line_ > 0 ? fmt::format(":{}", error_line_) : "";
+    call().reply.error(fmt::format("{}{} script: {}, on {}{}.", coded ? "" : "ERR ",
+                                   coded.value_or(text).substr(0, kMaxErrorBytes), script.name(), kChunkName,
+                                   line));
+  });
 }
 
 int Interpreter::note_error_line(lua_State* lua) {
@@ -207,38 +124,39 @@ int Interpreter::note_seeded(lua_State* lua) {
 // redis.call and redis.pcall. The upvalue says whether an error is raised or returned.
 int Interpreter::call_command(lua_State* lua) {
   Interpreter& self = of(lua);
-  self.output_.rewind({});
-  self.answer_command(lua, lua_gettop(lua));
-  if (self.output_.overflowed()) {
-    self.stop("it ran out of memory");
-    check_limits(lua, nullptr);
-  }
+  const int count = lua_gettop(lua);
+  spell_out_numbers(lua);
+  self.shield([&] {
+    self.output_.rewind({});
+    self.answer_command(lua, count);
+    self.output_.require_whole();
+  });
   std::string_view answer = self.output_.text().view();
   const bool raises = answer.front() == '-' && lua_toboolean(lua, lua_upvalueindex(1)) != 0;
+  self.collect_before(answer.size());
   push_reply(lua, answer);
+  if (self.output_.text().capacity() > kKeptOutputBytes) self.shield([&] { self.output_.text().release(); });
   return raises ? lua_error(lua) : 1;
 }
 
 void Interpreter::answer_command(lua_State* lua, int count) {
-  Reply reply(output_, Dialect::Resp2);
+  Reply reply(output_, Dialect::Resp2, Reply::Values::Copied);
   if (count == 0) return reply.error("ERR Please specify at least one argument for this call");
   words_.clear();
   for (int index = 1; index <= count; ++index) {
-    const std::optional<std::string_view> word = word_at(lua, index);
-    if (!word) return reply.error("ERR Command arguments must be strings or integers");
-    if (word->size() > kMaxValueBytes) return reply.error(kValueTooLarge);
-    words_.push_back(*word);
+    if (lua_type(lua, index) != LUA_TSTRING)
+      return reply.error("ERR Command arguments must be strings or integers");
+    words_.push_back(text_at(lua, index));
+    if (words_.back().size() > kMaxValueBytes) return reply.error(kValueTooLarge);
   }
-  const CommandSpec& spec = spec_of(find_command(words_.front()));
-  if (spec.command == Command::Unknown || spec.is(kLineOnly)) {
-    return reply.error("ERR Unknown command called from script");
-  }
+  const CommandSpec& spec = find_command(words_.front());
+  if (!spec.known() || spec.is(kLineOnly)) return reply.error("ERR Unknown command called from script");
   if (!spec.takes(words_.size() - 1)) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
-  const Key key = first_key(client_.db, spec, words_);
-  dispatch({service_, client_, reply, spec, words_, key});
+  const Key key = first_key(client_.mode.db, spec, words_);
+  dispatch({call().service, call().attempt, client_, reply, spec, words_, key});
 }
 
 }  // namespace miftah

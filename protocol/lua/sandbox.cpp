@@ -1,15 +1,15 @@
 #include "protocol/lua/sandbox.hpp"
 
 #include <lua.hpp>
-#include <random>
-#include <stdexcept>
 #include <string_view>
+
+#include "protocol/lua/state.hpp"
 
 namespace miftah {
 namespace {
 
 constexpr std::string_view kPrelude = R"lua(
-local call, protected_call, sha1hex, seeded, seed = ...
+local call, protected_call, sha1hex, seeded, depth_checked, seed = ...
 local error, type, rawget, raw_pcall = error, type, rawget, pcall
 
 local function refuse() error("Attempt to modify a readonly table", 2) end
@@ -44,6 +44,9 @@ function math.randomseed(number)
   seeded()
   randomseed(number)
 end
+-- These call back into Lua from C, and LuaJIT does not bound the C stack that such recursion takes.
+string.gsub, string.format = depth_checked(string.gsub), depth_checked(string.format)
+table.sort = depth_checked(table.sort)
 string.dump = nil
 getmetatable("").__metatable = false
 
@@ -71,25 +74,35 @@ end})
 return globals, setmetatable({}, {__index = globals, __newindex = refuse})
 )lua";
 
+int check_depth_and_call(lua_State* lua) {
+  LuaState::of(lua).check_stack_depth();
+  return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
+// Wraps a library function that is written in C and has no upvalues.
+int depth_checked(lua_State* lua) {
+  lua_pushcclosure(lua, check_depth_and_call, 1);
+  return 1;
+}
+
 }  // namespace
 
-int build_sandbox(lua_State* lua, const Natives& natives) {
-  // The jit library is never opened, so the compiler stays off, and the count hook sees every loop.
+int build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed) {
+  // The jit library is never opened, so the compiler stays off: its code would lie outside the arena.
   for (const lua_CFunction open : {luaopen_base, luaopen_string, luaopen_table, luaopen_math, luaopen_bit}) {
     lua_pushcfunction(lua, open);
     lua_call(lua, 0, 0);
   }
-  if (luaL_loadbuffer(lua, kPrelude.data(), kPrelude.size(), "=sandbox") != 0) {
-    throw std::logic_error(lua_tostring(lua, -1));
-  }
+  if (luaL_loadbuffer(lua, kPrelude.data(), kPrelude.size(), "=sandbox") != 0) lua_error(lua);
   for (const int raises : {1, 0}) {
     lua_pushboolean(lua, raises);
     lua_pushcclosure(lua, natives.call, 1);
   }
   lua_pushcfunction(lua, natives.sha1hex);
   lua_pushcfunction(lua, natives.seeded);
-  lua_pushnumber(lua, std::random_device()());
-  lua_call(lua, 5, 2);
+  lua_pushcfunction(lua, depth_checked);
+  lua_pushnumber(lua, random_seed);
+  lua_call(lua, 6, 2);
   lua_replace(lua, LUA_GLOBALSINDEX);
   return luaL_ref(lua, LUA_REGISTRYINDEX);
 }

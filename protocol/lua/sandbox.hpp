@@ -12,6 +12,6 @@ struct Natives {
 };
 
 // Leaves scripts a short list of read-only globals, and returns a registry reference to their table.
-int build_sandbox(lua_State* lua, const Natives& natives);
+int build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed);
 
 }  // namespace miftah

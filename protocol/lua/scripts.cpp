@@ -3,83 +3,126 @@
 #include <fmt/core.h>
 #include <sha1.h>
 
+#include <list>
+#include <unordered_map>
+
 #include "protocol/lua/interpreter.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
 
-std::string sha1_hex(std::string_view bytes) {
-  std::array<char, kDigestLength + 1> digest{};
-  return ::SHA1Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), digest.data());
+Digest sha1_hex(std::string_view bytes) {
+  std::array<char, kDigestLength + 1> terminated{};
+  ::SHA1Data(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size(), terminated.data());
+  Digest digest;
+  std::copy_n(terminated.begin(), digest.size(), digest.begin());
+  return digest;
 }
 
-Scripts::Scripts(Service& service) : service_(service) {}
+struct Scripts::Cache {
+  using List = std::pmr::list<Script>;
 
-Scripts::~Scripts() {
-  flush();
-}
+  explicit Cache(Memory& memory) : scripts(&memory), by_name(&memory) {}
+
+  // `added` holds one script, which stays there if this throws.
+  void add(List& added) {
+    by_name.emplace(added.front().name(), added.begin());
+    source_bytes += added.front().source.size();
+    scripts.splice(scripts.begin(), added);
+  }
+
+  void remove(std::string_view name) {
+    const auto entry = by_name.extract(name);
+    if (entry.empty()) return;
+    source_bytes -= entry.mapped()->source.size();
+    scripts.erase(entry.mapped());
+  }
+
+  List scripts;  // most recently used first
+  std::pmr::unordered_map<std::string_view, List::iterator> by_name;
+  std::size_t source_bytes = 0;
+};
+
+Scripts::Scripts(Service& service)
+    : memory_(service.store.memory()), cache_(std::make_shared<Cache>(memory_)) {}
+
+Scripts::~Scripts() = default;
 
 Script* Scripts::find(std::string_view digest) {
   if (digest.size() != kDigestLength) return nullptr;
-  auto found = by_digest_.find(digest);
-  if (found == by_digest_.end()) found = by_digest_.find(lowered(digest));
-  if (found == by_digest_.end()) return nullptr;
-  scripts_.splice(scripts_.begin(), scripts_, found->second);
-  return &scripts_.front();
+  auto found = cache_->by_name.find(digest);
+  if (found == cache_->by_name.end()) found = cache_->by_name.find(lowered(digest));
+  if (found == cache_->by_name.end()) return nullptr;
+  cache_->scripts.splice(cache_->scripts.begin(), cache_->scripts, found->second);
+  return &cache_->scripts.front();
 }
 
-Script* Scripts::load(std::string_view source, Reply& reply) {
-  const std::size_t limit = service_.store.memory().limit;
-  const std::size_t max_source_bytes = std::min(limit / 128, 8 * kMiB);
-  const std::size_t max_scripts = std::min(limit / (64 * kKiB), std::size_t{4096});
+// Starting afresh is the sure way to clean up after a script, and the only one after a jump out of Lua.
+template <typename Work>
+void Scripts::with_interpreter(const Work& work) {
+  if (!interpreter_) interpreter_ = std::make_unique<Interpreter>(memory_);
+  try {
+    work(*interpreter_);
+  } catch (...) {
+    drop_interpreter();
+    throw;
+  }
+  if (interpreter_->seeded() || interpreter_->booked() > idle_allowance()) drop_interpreter();
+}
+
+// Working room for ordinary scripts, and room for the compiled form of those in the cache.
+std::size_t Scripts::idle_allowance() const {
+  return std::min(memory_.limit / 32, 4 * kMiB) + 4 * cache_->source_bytes + kKiB * cache_->scripts.size();
+}
+
+Script* Scripts::load(const Call& call, std::string_view source) {
+  const std::size_t max_source_bytes = std::min(memory_.limit / 128, 8 * kMiB);
+  const std::size_t max_scripts = std::min(memory_.limit / (64 * kKiB), std::size_t{4096});
   if (source.size() > max_source_bytes) {
-    reply.error(fmt::format("ERR the script is too large: the limit is {} bytes", max_source_bytes));
+    call.reply.error(fmt::format("ERR the script is too large: the limit is {} bytes", max_source_bytes));
     return nullptr;
   }
-  Script script{.digest = sha1_hex(source)};
-  if (Script* known = find(script.digest)) return known;
+  const Digest digest = sha1_hex(source);
+  if (Script* known = find({digest.data(), digest.size()})) return known;
 
-  script.source = source;
-  if (!compile(script, reply)) return nullptr;
-  while (scripts_.size() >= max_scripts || source_bytes_ + source.size() > max_source_bytes) forget_oldest();
-  scripts_.push_front(std::move(script));
-  by_digest_[scripts_.front().digest] = scripts_.begin();
-  source_bytes_ += source.size();
-  std::ignore = service_.budget.take(source.size(), 0, Need::Always);
-  return &scripts_.front();
+  Cache::List added(&memory_);
+  Script& script = added.emplace_back(Script{.digest = digest, .source = std::pmr::string(source, &memory_)});
+  with_interpreter([&](Interpreter& interpreter) {
+    if (!interpreter.compile(call, script)) return;
+    call.attempt.when_undone([this, digest] {
+      drop_interpreter();
+      cache_->remove({digest.data(), digest.size()});
+    });
+    cache_->add(added);
+    while (cache_->scripts.size() > max_scripts || cache_->source_bytes > max_source_bytes) {
+      const Script& oldest = cache_->scripts.back();
+      if (oldest.function != 0) interpreter.forget(call, oldest);
+      cache_->remove(oldest.name());
+    }
+  });
+  return added.empty() ? &script : nullptr;
 }
 
-void Scripts::run(Script& script, Args keys, Args values, Db db, Reply& reply) {
-  if (script.function == 0 && !compile(script, reply)) return;
-  interpreter_->run(script, keys, values, db, reply);
-  replace_interpreter_if_spoiled();
+void Scripts::run(const Call& call, Script& script, Args keys, Args values) {
+  with_interpreter([&](Interpreter& interpreter) {
+    if (script.function != 0 || interpreter.compile(call, script))
+      interpreter.run(call, script, keys, values);
+  });
 }
 
-void Scripts::flush() {
-  while (!scripts_.empty()) forget_oldest();
+void Scripts::flush(const Call& call) {
+  drop_interpreter();
+  call.attempt.when_undone([this, flushed = cache_] {
+    drop_interpreter();
+    cache_ = flushed;
+  });
+  cache_ = std::make_shared<Cache>(memory_);
+}
+
+void Scripts::drop_interpreter() {
+  if (!interpreter_) return;
   interpreter_.reset();
-}
-
-bool Scripts::compile(Script& script, Reply& reply) {
-  if (!interpreter_) interpreter_ = std::make_unique<Interpreter>(service_);
-  const bool compiled = interpreter_->compile(script, reply);
-  if (!compiled) replace_interpreter_if_spoiled();
-  return compiled;
-}
-
-void Scripts::forget_oldest() {
-  const Script& oldest = scripts_.back();
-  if (oldest.function != 0) interpreter_->forget(oldest);
-  source_bytes_ -= oldest.source.size();
-  service_.budget.give_back(oldest.source.size());
-  by_digest_.erase(oldest.digest);
-  scripts_.pop_back();
-}
-
-void Scripts::replace_interpreter_if_spoiled() {
-  if (!interpreter_->spoiled()) return;
-  interpreter_.reset();
-  for (Script& script : scripts_) script.function = 0;
+  for (Script& script : cache_->scripts) script.function = 0;
 }
 
 }  // namespace miftah

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <list>
-#include <unordered_map>
+#include <array>
+#include <memory>
+#include <string>
 
 #include "protocol/call.hpp"
 
@@ -10,16 +11,21 @@ namespace miftah {
 class Interpreter;
 
 constexpr std::size_t kDigestLength = 40;
-std::string sha1_hex(std::string_view bytes);
+using Digest = std::array<char, kDigestLength>;
+Digest sha1_hex(std::string_view bytes);
 
 struct Script {
-  std::string digest;
-  std::string source;
+  std::string_view name() const { return {digest.data(), digest.size()}; }
+
+  Digest digest;
+  std::pmr::string source;
   int function = 0;  // its compiled form in the present interpreter, or 0
 };
 
 // The scripts that clients have loaded. When there are too many, the least recently used are forgotten,
 // and their clients get NOSCRIPT and load them again.
+//
+// What takes a Call may throw NoRoom or Stopped, and is undone with the call's attempt.
 class Scripts {
  public:
   explicit Scripts(Service& service);
@@ -29,20 +35,23 @@ class Scripts {
 
   Script* find(std::string_view digest);
   // Replies with an error and returns null if the source is refused.
-  Script* load(std::string_view source, Reply& reply);
-  void run(Script& script, Args keys, Args values, Db db, Reply& reply);
-  void flush();
+  Script* load(const Call& call, std::string_view source);
+  void run(const Call& call, Script& script, Args keys, Args values);
+  void flush(const Call& call);
+
+  // Frees all of Lua's memory. The scripts stay, and are compiled again as they are used.
+  void drop_interpreter();
 
  private:
-  bool compile(Script& script, Reply& reply);
-  void forget_oldest();
-  void replace_interpreter_if_spoiled();
+  struct Cache;
 
-  Service& service_;
+  template <typename Work>
+  void with_interpreter(const Work& work);
+  std::size_t idle_allowance() const;
+
+  Memory& memory_;
+  std::shared_ptr<Cache> cache_;              // a flush leaves the old one with its undo
   std::unique_ptr<Interpreter> interpreter_;  // null until a script needs it
-  std::list<Script> scripts_;                 // most recently used first
-  std::unordered_map<std::string_view, std::list<Script>::iterator> by_digest_;
-  std::size_t source_bytes_ = 0;
 };
 
 }  // namespace miftah

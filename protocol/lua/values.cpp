@@ -5,6 +5,7 @@
 #include <cmath>
 #include <lua.hpp>
 
+#include "protocol/lua/state.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -20,12 +21,25 @@ std::int64_t truncated(double number) {
                                    : std::numeric_limits<std::int64_t>::min();
 }
 
-std::string all_digits(double number) {
-  if (std::abs(number) <= 0x1p62 && number == std::trunc(number)) return std::to_string(truncated(number));
-  std::string text = fmt::format("{}", number);
-  if (const std::size_t padded = text.find("e-0"); padded != std::string::npos) text.erase(padded + 2, 1);
-  return text;
-}
+// A number with all its digits. It allocates nothing, and so needs no shield.
+class Digits {
+ public:
+  explicit Digits(double number) {
+    char* const start = bytes_.data();
+    const bool whole = std::abs(number) <= 0x1p62 && number == std::trunc(number);
+    size_ = (whole ? fmt::format_to(start, "{}", truncated(number)) : fmt::format_to(start, "{}", number)) -
+            start;
+    if (text().find("e-0") == std::string_view::npos) return;
+    bytes_[size_ - 2] = bytes_[size_ - 1];  // Valkey does not pad an exponent
+    --size_;
+  }
+
+  std::string_view text() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, 32> bytes_{};
+  std::size_t size_;
+};
 
 // Pushes the top table's field and returns true if it has this type. No metamethod runs.
 bool push_field(lua_State* lua, const char* name, int type) {
@@ -46,44 +60,52 @@ std::optional<std::string_view> text_field(lua_State* lua, const char* name) {
 
 class Encoder {
  public:
-  Encoder(lua_State* lua, Reply& reply, lua_Hook check)
-      : lua_(lua), reply_(reply), check_(check), start_(reply.output().size()) {}
+  Encoder(lua_State* lua, Reply& reply)
+      : lua_(lua), state_(LuaState::of(lua)), reply_(reply), start_(written()) {}
 
   void pop_value(int depth) {
     if (depth > kMaxDepth) luaL_error(lua_, "the script's result is nested too deeply, or is cyclic");
-    if (++values_ > kMaxResultValues || reply_.output().size() - start_ > kMaxResultBytes) {
-      luaL_error(lua_, "the script's result is too large");
-    }
     luaL_checkstack(lua_, 4, "result");
     const int top = lua_gettop(lua_);
-    switch (lua_type(lua_, -1)) {
-      case LUA_TSTRING: reply_.text(text_at(lua_, -1)); break;
-      case LUA_TNUMBER: reply_.integer(truncated(lua_tonumber(lua_, -1))); break;
-      case LUA_TTABLE: table(depth); break;
-      case LUA_TBOOLEAN:
-        if (lua_toboolean(lua_, -1) != 0) {
-          reply_.integer(1);
-          break;
-        }
-        [[fallthrough]];
-      default: reply_.null();
+    const int type = lua_type(lua_, -1);
+    if (type == LUA_TTABLE) {
+      table(depth);
+    } else if (type == LUA_TSTRING) {
+      write([&] { reply_.text(text_at(lua_, -1)); });
+    } else if (type == LUA_TNUMBER) {
+      write([&] { reply_.integer(truncated(lua_tonumber(lua_, -1))); });
+    } else {
+      write([&] { type == LUA_TBOOLEAN&& lua_toboolean(lua_, -1) != 0 ? reply_.integer(1) : reply_.null(); });
     }
     lua_settop(lua_, top - 1);
   }
 
  private:
+  std::size_t written() const { return reply_.output().size() + reply_.output().left_out(); }
+
+  template <typename Write>
+  void write(const Write& one_value) {
+    state_.shield([&] {
+      one_value();
+      if (++values_ > kMaxResultValues || written() - start_ > kMaxResultBytes) {
+        stop_script("its result is too large");
+      }
+    });
+  }
+
   void table(int depth) {
-    check_(lua_, nullptr);
     if (const auto error = text_field(lua_, "err")) {
-      return reply_.error(error->substr(error->starts_with('-') ? 1 : 0));
+      return write([&] { reply_.error(error->substr(error->starts_with('-') ? 1 : 0)); });
     }
-    if (const auto status = text_field(lua_, "ok")) return reply_.status(*status);
-    if (push_field(lua_, "double", LUA_TNUMBER)) return reply_.typed(',', all_digits(lua_tonumber(lua_, -1)));
-    if (const auto digits = text_field(lua_, "big_number")) return reply_.typed('(', *digits);
+    if (const auto status = text_field(lua_, "ok")) return write([&] { reply_.status(*status); });
+    if (push_field(lua_, "double", LUA_TNUMBER)) {
+      return write([&] { reply_.typed(',', Digits(lua_tonumber(lua_, -1)).text()); });
+    }
+    if (const auto digits = text_field(lua_, "big_number")) return write([&] { reply_.typed('(', *digits); });
     if (push_field(lua_, "verbatim_string", LUA_TTABLE)) {
       const auto format = text_field(lua_, "format");
       const auto text = text_field(lua_, "string");
-      if (format && text) return reply_.verbatim(*text, *format);
+      if (format && text) return write([&] { reply_.verbatim(*text, *format); });
       lua_pop(lua_, 1);
     }
     if (push_field(lua_, "map", LUA_TTABLE)) return entries(depth, true);
@@ -92,7 +114,7 @@ class Encoder {
     int count = 0;  // up to the first nil
     for (; lua_rawgeti(lua_, -1, count + 1), !lua_isnil(lua_, -1); ++count) lua_pop(lua_, 1);
     lua_pop(lua_, 1);
-    reply_.array(count);
+    write([&] { reply_.array(count); });
     for (int index = 1; index <= count; ++index) {
       lua_rawgeti(lua_, -1, index);
       pop_value(depth + 1);
@@ -102,7 +124,7 @@ class Encoder {
   void entries(int depth, bool with_values) {
     std::size_t count = 0;
     for (lua_pushnil(lua_); lua_next(lua_, -2) != 0; lua_pop(lua_, 1)) ++count;
-    with_values ? reply_.map(count) : reply_.set(count);
+    write([&] { with_values ? reply_.map(count) : reply_.set(count); });
     for (lua_pushnil(lua_); lua_next(lua_, -2) != 0;) {
       lua_pushvalue(lua_, -2);
       pop_value(depth + 1);
@@ -111,8 +133,8 @@ class Encoder {
   }
 
   lua_State* lua_;
+  LuaState& state_;
   Reply& reply_;
-  lua_Hook check_;
   std::size_t start_;
   std::size_t values_ = 0;
 };
@@ -125,13 +147,13 @@ std::string_view text_at(lua_State* lua, int index) {
   return bytes == nullptr ? "" : std::string_view(bytes, size);
 }
 
-std::optional<std::string_view> word_at(lua_State* lua, int index) {
-  if (lua_type(lua, index) == LUA_TNUMBER) {
-    lua_pushstring(lua, all_digits(lua_tonumber(lua, index)).c_str());
+void spell_out_numbers(lua_State* lua) {
+  for (int index = lua_gettop(lua); index > 0; --index) {
+    if (lua_type(lua, index) != LUA_TNUMBER) continue;
+    const Digits digits(lua_tonumber(lua, index));
+    lua_pushlstring(lua, digits.text().data(), digits.text().size());
     lua_replace(lua, index);
   }
-  if (lua_type(lua, index) != LUA_TSTRING) return std::nullopt;
-  return text_at(lua, index);
 }
 
 std::optional<std::string_view> error_in_table(lua_State* lua) {
@@ -162,8 +184,8 @@ void push_reply(lua_State* lua, std::string_view& reply) {
   }
 }
 
-void reply_with_value(lua_State* lua, Reply& reply, lua_Hook check) {
-  Encoder(lua, reply, check).pop_value(0);
+void reply_with_value(lua_State* lua, Reply& reply) {
+  Encoder(lua, reply).pop_value(0);
 }
 
 }  // namespace miftah

@@ -1,3 +1,6 @@
+#include <csignal>
+#include <cstring>
+
 #include "test/support/checks.hpp"
 #include "test/support/server.hpp"
 
@@ -9,6 +12,17 @@ struct Scripting : Connected {
 
   std::string eval(const std::string& source) { return call({"EVAL", source, "0"}); }
 };
+
+struct Impatient : Scripting {
+  Impatient() : Scripting({"--no-journal", "--script-timeout", "0.05"}) {}
+};
+
+using Cases = std::vector<std::pair<std::string, std::string>>;
+
+const std::string kStopped = "-ERR the script was stopped because ";
+const std::string kOutOfTime = kStopped + "it used more than 0.05 s of CPU time (--script-timeout)";
+const std::string kOutOfMemory = kStopped + "it needed more than 128 MiB of memory";
+const std::string kHoard = "local t = {} for i = 1, 400 do t[i] = string.rep('x', 2^20) .. i end ";
 
 }  // namespace
 
@@ -35,11 +49,14 @@ TEST_CASE_FIXTURE(Scripting, "a script reaches nothing outside the store") {
     CHECK(eval("local ok, found = pcall(function() return " + name + " end) return ok and found ~= nil") ==
           "(nil)");
   }
-  for (const char* bytecode : {"\x1bLJ\x02\x02", "\x1bLuaQ"}) CHECK(eval(bytecode) == Starts{"-ERR"});
+  for (const char* bytecode : {"\x1bLJ\x02\x02", "\x1bLuaQ"}) {
+    CHECK(eval(bytecode) == Has{"attempt to load chunk with wrong mode"});
+  }
   for (const std::string command : {"'EVAL', 'return 1', 0", "'SCRIPT', 'FLUSH'", "'MULTI'", "'WATCH', 'k'",
                                     "'QUIT'", "'HELLO', 3", "'AUTH', 'x'", "'CLIENT', 'KILL', 'ID', 1"}) {
     INFO(command);
-    CHECK(eval("return redis.call(" + command + ")") == Starts{"-ERR"});
+    CHECK(eval("return redis.call(" + command + ")") ==
+          Starts{"-ERR This command is not allowed from script"});
   }
 }
 
@@ -65,43 +82,205 @@ TEST_CASE_FIXTURE(Scripting, "a script cannot change what a later script sees") 
   }
 }
 
-TEST_CASE_FIXTURE(Scripting, "an endless script is stopped even under pcall, and its writes stay") {
-  client.send(encode({"EVAL",
-                      "redis.call('SET', 'k', 'written') "
-                      "while true do pcall(function() while true do pcall(redis.call, 'PING') end end) end",
-                      "0"}));
-  CHECK(server.connect().ask("PING") == "VALUE PONG");
-  CHECK(client.read_reply().text == Starts{"-ERR"});
-  CHECK(eval("return redis.call('GET', 'k')") == "written");
+TEST_CASE("a script that is stopped or refused leaves nothing behind, even under pcall or after a restart") {
+  const TempDir directory;
+  Words flags = {"--dir", directory.path()};
+  std::string ending = kHoard;
+  std::string error;
+  SUBCASE("out of time") {
+    flags = flags + Words{"--script-timeout", "0.05"};
+    ending = "while true do pcall(redis.call, 'INCR', 'count') end";
+    error = kOutOfTime;
+  }
+  SUBCASE("past 128 MiB") {
+    error = kOutOfMemory;
+  }
+  SUBCASE("past --maxmemory in Lua") {
+    flags = flags + Words{"--maxmemory", "32mb"};
+    error = "-OOM ";
+  }
+  SUBCASE("past --maxmemory in a command") {
+    flags = flags + Words{"--maxmemory", "32mb"};
+    ending = "for i = 1, 100 do redis.pcall('SETRANGE', i, 2^20, 'x') end";
+    error = "-OOM ";
+  }
+  const std::string source =
+      "redis.call('SET', 'changed', 'new') redis.call('DEL', 'deleted') redis.call('SET', 'added', 'new') "
+      "pcall(function() " +
+      ending + " end) return 'survived'";
+  const Words look = {
+      "EVAL", "return {redis.call('DBSIZE'), redis.call('MGET', 'changed', 'deleted', 'later')}", "0"};
+  {
+    Scripting first(flags);
+    REQUIRE(first.call({"MSET", "changed", "old", "deleted", "old"}) == "+OK");
+    CHECK(first.eval(source) == Starts{error});
+    REQUIRE(first.call({"SET", "later", "kept"}) == "+OK");
+    CHECK(first.call(look) == "[:3, [old, old, kept]]");
+    first.server.stop(SIGKILL);
+  }
+  CHECK(Scripting(flags).call(look) == "[:3, [old, old, kept]]");
 }
 
-TEST_CASE_FIXTURE(Scripting, "a script that holds over 128 MiB is stopped even under pcall") {
-  const std::string hoard = "local t = {} for i = 1, 400 do t[i] = string.rep('x', 2^20) .. i end";
-  CHECK(eval(hoard) == Starts{"-"});
-  CHECK(eval("pcall(function() " + hoard + " end) return 'survived'") == Starts{"-"});
-  CHECK(eval("return #string.rep('x', 2^30)") == Starts{"-"});
+TEST_CASE_FIXTURE(Scripting, "a script that fails by itself keeps its writes") {
+  CHECK(eval("redis.call('SET', 'k', 'written') error('mine')") == Starts{"-ERR user_script:1: mine"});
+  CHECK(call({"GET", "k"}) == "written");
+}
+
+TEST_CASE_FIXTURE(Impatient, "a script is stopped soon after its limit, whatever it is in the middle of") {
+  const char* slow_result =
+      "local t, r = {}, {} for i = 1, 1e5 do t[i] = 1 end for i = 1, 1e5 do t[i] = nil end "
+      "local m = {map = t} for i = 1, 1e6 do r[i] = m end return r";
+  for (const char* source :
+       {"while true do end", "string.find(('a'):rep(1e4), '.-.-.-.-b')",
+        "string.find(('a'):rep(4e6), ('a'):rep(2e6) .. 'b', 1, true)",
+        "local s, f = ('a'):rep(3000), string.find while true do f(s, '.-b') end",
+        "tostring(setmetatable({}, {__tostring = tostring}))", "while true do pcall(error) end",
+        "while true do pcall(redis.call, 'NONSENSE') end", "while true do local t = {{}, {}} end",
+        "local s = ('a'):rep(1e6) while true do redis.sha1hex(s) end", slow_result}) {
+    INFO(std::string(source));
+    const auto before = server.cpu_time();
+    CHECK(eval(source) == kOutOfTime);
+    CHECK(server.cpu_time() - before < 1s);
+    CHECK(eval("return select(2, pcall(error, 'caught'))") == "caught");
+  }
+}
+
+TEST_CASE("time for which the process is paused does not count against a script") {
+  Scripting paused({"--no-journal", "--script-timeout", "1"});
+  REQUIRE(paused.call({"MSET", "a", "10", "b", "0"}) == "+OK");
+  const auto before = paused.server.cpu_time();
+  paused.client.send(encode({"EVAL",
+                             "redis.call('DECRBY', 'a', 10) for i = 1, 4e7 do end "
+                             "return redis.call('INCRBY', 'b', 10)",
+                             "0"}));
+  REQUIRE(eventually([&] { return paused.server.cpu_time() > before + 20ms; }));
+  paused.server.signal(SIGSTOP);
+  std::this_thread::sleep_for(1100ms);
+  paused.server.signal(SIGCONT);
+  CHECK(paused.client.read_reply().text == ":10");
+  CHECK(paused.call({"MGET", "a", "b"}) == "[0, 10]");
+}
+
+TEST_CASE_FIXTURE(Scripting, "the timer does not wake an idle server") {
+  REQUIRE(eval("return 1") == ":1");
+  CHECK(eventually([&] {
+    const size_t before = server.status("voluntary_ctxt_switches");
+    std::this_thread::sleep_for(200ms);
+    return server.status("voluntary_ctxt_switches") == before;
+  }));
+}
+
+TEST_CASE("a script that scans and deletes every key completes, also after a restart") {
+  const TempDir directory;
+  const Words flags = {"--dir", directory.path()};
+  {
+    Scripting first(flags);
+    REQUIRE(
+        first.eval("for i = 1, 2e5 do redis.call('SET', 'key:' .. i, i) end return redis.call('DBSIZE')") ==
+        ":200000");
+    CHECK(first.eval(
+              "local cursor, deleted = '0', 0 repeat local page = redis.call('SCAN', cursor, 'COUNT', 1000) "
+              "for _, key in ipairs(page[2]) do deleted = deleted + redis.call('DEL', key) end "
+              "cursor = page[1] until cursor == '0' return deleted") == ":200000");
+    first.server.stop(SIGKILL);
+  }
+  CHECK(Scripting(flags).call({"DBSIZE"}) == ":0");
+}
+
+TEST_CASE_FIXTURE(Scripting, "a script may use 128 MiB, or as much as the data, and gives it back") {
+  CHECK(eval(kHoard) == kOutOfMemory);
+  CHECK(eval("return #string.rep('x', 2^30)") == kOutOfMemory);
   CHECK(eval("return #string.rep('x', 2^24)") == ":16777216");
-  if (kResidentMemoryIsMeaningful) CHECK(server.peak_resident_bytes() < 200 * kMiB);
+  if (kResidentMemoryIsMeaningful) {
+    CHECK(server.peak_resident_bytes() < 150 * kMiB);
+    CHECK(server.resident_bytes() < 16 * kMiB);
+  }
+  for (size_t i = 0; i < 4; ++i) REQUIRE(call({"SETRANGE", key(i), "49999999", "x"}) == ":50000000");
+  CHECK(eval("local t = {} for i = 1, 150 do t[i] = string.rep('x', 2^20) .. i end return #t") == ":150");
 }
 
-TEST_CASE("a script's memory counts towards --maxmemory") {
+TEST_CASE("a script's memory counts towards --maxmemory, but its garbage does not") {
   Scripting small({"--no-journal", "--maxmemory", "32mb"});
-  CHECK(small.eval("local t = {} for i = 1, 100000 do t[i] = string.rep('x', 1000) .. i end") == Starts{"-"});
-  CHECK(small.eval("return 1") == ":1");
-  if (kResidentMemoryIsMeaningful) CHECK(small.server.peak_resident_bytes() <= 32 * kMiB * 105 / 100);
+  CHECK(small.eval("local t = {} for i = 1, 100000 do t[i] = string.rep('x', 1000) .. i end") ==
+        Starts{"-OOM "});
+  for (const std::string garbage :
+       {"for i = 1, 1e6 do local s = {i} end", "for i = 1, 2000 do local s = ('x'):rep(1e5) .. i end",
+        "for i = 1, 200 do local s = ('x'):rep(1e6) .. i end"}) {
+    INFO(garbage);
+    CHECK(small.eval("local t = {} for i = 1, 14000 do t[i] = ('x'):rep(1000) .. i end " + garbage +
+                     " return #t") == ":14000");
+  }
+  if (kResidentMemoryIsMeaningful) CHECK(small.server.peak_resident_bytes() <= 32 * kMiB);
+}
+
+TEST_CASE("a full cache serves a script that handles much of the limit") {
+  Scripting cache({"--no-journal", "--evict", "--maxmemory", "64mb", "--script-timeout", "0"});
+  const std::string filler(10'000, 'f');
+  REQUIRE(cache.client.count_replies(8000, "+OK", [&](size_t i) {
+    return Words{"SET", "old" + key(i), filler};
+  }) == 8000);
+  SUBCASE("a value of 12 MB") {
+    const std::string value = repeat(filler, 1200);
+    CHECK(cache.call({"EVAL", "return redis.call('SET', 'large', ARGV[1])", "0", value}) == "+OK");
+    CHECK((cache.eval("return redis.call('GET', 'large')") == value));
+  }
+  SUBCASE("400,000 keys found by KEYS") {
+    REQUIRE(cache.client.count_replies(400'000, "+OK", [](size_t i) {
+      return Words{"SET", key(i), "v"};
+    }) == 400'000);
+    CHECK(cache.eval("for _, key in ipairs(redis.call('KEYS', 'key:*')) do redis.call('DEL', key) end "
+                     "return #redis.call('KEYS', 'key:*')") == ":0");
+  }
+  if (kResidentMemoryIsMeaningful) CHECK(cache.server.peak_resident_bytes() <= 64 * kMiB);
 }
 
 TEST_CASE_FIXTURE(Scripting, "deep, cyclic and broken scripts get an error, and the connection carries on") {
-  for (const std::string& source :
-       Words{"local t = {} t[1] = t return t", "local t = {} t[1] = t t[2] = t return t",
-             "local t = {} for i = 1, 100000 do t = {t} end return t",
-             "local function f() return 1 + f() end return f()", "return " + repeat("(", 10'000), "return +",
-             "error()", "error({})", "error('two\\r\\n+lines')", "return redis.call()",
-             "redis.call('GET', {})"}) {
-    INFO(source.substr(0, 80));
-    CHECK(eval(source) == Has{"-ERR"});
+  const std::string deep_result = "-ERR the script's result is nested too deeply, or is cyclic";
+  const std::string deep_calls = kStopped + "its calls are nested too deeply";
+  for (const auto& [source, error] :
+       Cases{{"local t = {} t[1] = t return t", deep_result},
+             {"local t = {} t[1] = t t[2] = t return t", deep_result},
+             {"local t = {} for i = 1, 100000 do t = {t} end return t", deep_result},
+             {"local t = {('x'):rep(2^20)} for i = 1, 8 do t = {t, t} end return t",
+              kStopped + "its result is too large"},
+             {"local function f() return 1 + f() end return f()", "stack overflow script: "},
+             {"local function f() string.gsub('a', '.', f) end pcall(f)", deep_calls},
+             {"local function f() ('a'):gsub('.', setmetatable({}, {__index = f})) end f()", deep_calls},
+             {"local function f() table.sort({1, 2}, f) end f()", deep_calls},
+             {"local t = {table.sort} t[2] = t table.sort(t, table.sort)", deep_calls},
+             {"local function f(t) string.format('%s', t) end f(setmetatable({}, {__tostring = f}))",
+              deep_calls},
+             {"return " + repeat("(", 10'000),
+              "-ERR Error compiling script (new function): user_script:1: chunk has too many syntax levels"},
+             {"return +", "-ERR Error compiling script (new function): user_script:1: unexpected symbol"},
+             {"error()", "-ERR nil script: "},
+             {"error({})", "-ERR table script: "},
+             {"error('two\\r\\n+lines')", "-ERR user_script:1: two  +lines script: "},
+             {"string.gsub()", "-ERR user_script:1: bad argument #1 to 'gsub'"},
+             {"return redis.call()", "-ERR Please specify at least one argument"},
+             {"redis.call('GET', {})", "-ERR Command arguments must be strings or integers"}}) {
+    const std::string start = source.substr(0, 80);
+    INFO(start);
+    CHECK(eval(source) == Has{error});
     CHECK(call({"PING"}) == "+PONG");
   }
+}
+
+TEST_CASE_FIXTURE(Impatient, "loading and flushing scripts is undone with the transaction") {
+  const std::string kept = call({"SCRIPT", "LOAD", "return 'kept'"});
+  const std::string loaded = eval("return redis.sha1hex('return 2')");
+  const Words load = {"SCRIPT", "LOAD", "return 2"};
+  const Words flush = {"SCRIPT", "FLUSH"};
+  const Words endless = {"EVAL", "while true do end", "0"};
+  for (const auto& commands :
+       {std::vector{load, endless}, {flush, load, endless}, {load, flush, flush, endless}}) {
+    CHECK(client.transact(commands).text ==
+          "-EXECABORT Transaction discarded because of: " + kOutOfTime.substr(std::strlen("-ERR ")));
+    CHECK(call({"SCRIPT", "EXISTS", kept, loaded}) == "[:1, :0]");
+    CHECK(call({"EVALSHA", kept, "0"}) == "kept");
+  }
+  CHECK(client.transact({flush, load}).text == "[+OK, " + loaded + "]");
+  CHECK(call({"SCRIPT", "EXISTS", kept, loaded}) == "[:0, :1]");
 }
 
 TEST_CASE_FIXTURE(Scripting, "a script is kept by its hash until the cache is flushed") {
