@@ -7,14 +7,16 @@ namespace {
 
 // Taken beforehand, so that a command which cannot be undone can always say what it did.
 constexpr std::size_t kShortReply = 512;
+constexpr std::size_t kFreeActions = 16;
+constexpr std::size_t kActionBytes = 256;
 
 }  // namespace
 
-bool Attempt::run(const Call& call) {
+[[gnu::flatten]] bool Attempt::run(const Call& call) {
   Store& store = call.store();
   Output& output = call.reply.output();
-  const Start start{output.mark(), call.service.statistics.work, store.memory().used()};
-  store.memory().peak = start.used;
+  const Output::Mark start = output.mark();
+  adds_ = false;
   writable = store.accepts_writes();
   try {
     if (output.room(kShortReply) == nullptr) output.require_whole();
@@ -32,18 +34,43 @@ void Attempt::make_undoable(const Call& call) {
   if (call.store().has_begun()) return;
   call.store().begin();
   unsettled_ = true;
-  mode_ = call.client.mode;
+  before_ = {call.client.mode, call.service.statistics.work, memory_.peak = memory_.used()};
+}
+
+// Deadlines and renames may pass the ceiling a little, so that a full store can be told what to drop.
+void Attempt::note_write(const Call& call) {
+  wrote = storing = true;
+  adds_ |= call.spec.effect == Effect::Adds;
+  call.store().set_ceiling(memory_.ceiling() + (adds_ ? 0 : memory_.margin()));
+  if (!call.spec.is(kNeedsNoUndo)) make_undoable(call);
+}
+
+void Attempt::add(Actions& actions, std::function<void()> action, std::size_t bytes) {
+  unsettled_ = true;
+  if (actions.size() >= kFreeActions) {
+    memory_.take(kActionBytes + bytes);
+    booked_ += kActionBytes + bytes;
+  }
+  actions.push_back(std::move(action));
+}
+
+void Attempt::forget_actions() {
+  when_undone_.clear();
+  when_done_.clear();
+  if (booked_ == 0) return;
+  when_undone_.shrink_to_fit();
+  when_done_.shrink_to_fit();
+  memory_.give_back(std::exchange(booked_, 0));
 }
 
 void Attempt::keep(Store& store) {
   if (store.has_begun()) store.keep();
   unsettled_ = false;
-  when_undone_.clear();
   for (const auto& action : when_done_) action();
-  when_done_.clear();
+  forget_actions();
 }
 
-void Attempt::undo(const Call& call, const Start& start) {
+void Attempt::undo(const Call& call, Output::Mark start) {
   Store& store = call.store();
   Output& output = call.reply.output();
   try {
@@ -51,7 +78,7 @@ void Attempt::undo(const Call& call, const Start& start) {
   } catch (const StoreFull& full) {
     failure_ = {Need{.keys = full.bytes}};
   } catch (const NoRoom& shortage) {
-    const std::size_t taken = store.memory().peak - start.used;
+    const std::size_t taken = store.has_begun() ? memory_.peak - before_.memory_used : 0;
     const std::size_t reply = output.left_out() == 0 ? 0 : output.mark().text + output.left_out();
     failure_ = {Need{.bytes = taken + shortage.bytes,
                      .taken = reply == 0 ? taken : 0,
@@ -66,14 +93,14 @@ void Attempt::undo(const Call& call, const Start& start) {
 
   if (store.has_begun()) {
     store.undo();
-    call.client.mode = mode_;
-    call.reply.switch_to(mode_.dialect);
+    call.client.mode = before_.mode;
+    call.service.statistics.work = before_.work;
+    call.reply.switch_to(before_.mode.dialect);
   }
   for (; !when_undone_.empty(); when_undone_.pop_back()) when_undone_.back()();
-  when_done_.clear();
+  forget_actions();
   unsettled_ = storing = false;
-  output.rewind(start.output);
-  call.service.statistics.work = start.work;
+  output.rewind(start);
 }
 
 }  // namespace miftah

@@ -21,15 +21,23 @@ class Attempt {
     std::string error;
   };
 
+  explicit Attempt(Memory& memory) : memory_(memory) {}
+
   // False if it was undone.
   [[nodiscard]] bool run(const Call& call);
   const Failure& failure() const { return failure_; }
 
   // From here on, the store and the client's mode are put back if the attempt fails.
-  void make_undoable(const Call& call);
-  // For anything else. The first kind runs in reverse. Neither may throw.
-  void when_undone(std::function<void()> action) { add(when_undone_, std::move(action)); }
-  void when_done(std::function<void()> action) { add(when_done_, std::move(action)); }
+  [[gnu::noinline]] void make_undoable(const Call& call);
+  // For anything else. The first kind runs in reverse. Neither may throw. `bytes` is what an action keeps.
+  void when_undone(std::function<void()> action, std::size_t bytes = 0) {
+    add(when_undone_, std::move(action), bytes);
+  }
+  void when_done(std::function<void()> action, std::size_t bytes = 0) {
+    add(when_done_, std::move(action), bytes);
+  }
+  // Before each command that writes.
+  void note_write(const Call& call);
 
   // Decided beforehand, so that a journal that fails midway never cuts a transaction in two.
   bool writable = true;
@@ -38,22 +46,23 @@ class Attempt {
   std::chrono::nanoseconds script_time{};  // including that of the same request's earlier attempts
 
  private:
-  struct Start {
-    Output::Mark output;
+  // What make_undoable() saw.
+  struct Before {
+    Client::Mode mode;
     Statistics::Work work;
-    std::size_t used;
+    std::size_t memory_used = 0;
   };
-
   using Actions = std::vector<std::function<void()>>;
 
-  void add(Actions& actions, std::function<void()> action) {
-    actions.push_back(std::move(action));
-    unsettled_ = true;
-  }
-  void keep(Store& store);
-  [[gnu::cold, gnu::noinline]] void undo(const Call& call, const Start& start);
+  void add(Actions& actions, std::function<void()> action, std::size_t bytes);
+  void forget_actions();
+  [[gnu::noinline]] void keep(Store& store);
+  [[gnu::cold, gnu::noinline]] void undo(const Call& call, Output::Mark start);
 
-  Client::Mode mode_;
+  Memory& memory_;
+  Before before_;
+  bool adds_ = false;
+  std::size_t booked_ = 0;  // for the actions
   bool unsettled_ = false;
   Actions when_undone_;
   Actions when_done_;

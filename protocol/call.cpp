@@ -79,11 +79,11 @@ bool has_overlong_key(const Call& call) {
 
 void run(const Call& call) {
   const CommandSpec& spec = call.spec;
-  ++call.service.statistics.work.commands;
-  call.attempt.wrote |= call.attempt.storing = spec.writes();
-  if ((spec.writes() || spec.is(kRunsCommands)) && !spec.is(kNeedsNoUndo)) call.attempt.make_undoable(call);
+  if (spec.writes()) call.attempt.note_write(call);
+  if (spec.is(kRunsCommands)) call.attempt.make_undoable(call);
   spec.run(call);
   call.attempt.storing = false;
+  ++call.service.statistics.work.commands;
 }
 
 std::optional<std::int64_t> Call::integer(std::size_t index) const {

@@ -13,6 +13,12 @@ constexpr std::string_view kValueTooLarge = "ERR string exceeds maximum allowed 
 constexpr std::string_view kJournalFailing =
     "MISCONF the journal cannot be written, so writes are refused; see the log";
 
+template <typename T, std::size_t kCount>
+union Uninitialised {
+  Uninitialised() {}  // NOLINT(modernize-use-equals-default): the default would be deleted
+  std::array<T, kCount> items;
+};
+
 // One command being run, and what its handler needs.
 struct Call {
   Store& store() const { return service.store; }
@@ -38,8 +44,10 @@ struct Call {
   template <typename Visit>
   void for_each_key(Visit visit) const {
     if (args.size() == 2) return visit(key, std::size_t{1});
-    std::array<Key, kLookahead> keys;
-    std::array<std::size_t, kLookahead> indexes;
+    constexpr std::size_t kAtOnce = 4 * kLookahead;
+    Uninitialised<Key, kAtOnce> storage;
+    auto& keys = storage.items;
+    std::array<std::size_t, kAtOnce> indexes;
     std::size_t count = 0;
     const auto visit_gathered = [&] {
       store().visit_ahead({keys.data(), std::exchange(count, 0)}, [&](std::size_t i) {
@@ -48,9 +56,9 @@ struct Call {
       });
     };
     for_each_key_index(spec.keys, args, [&](std::size_t index) {
-      keys[count] = Key(db(), args[index]);
+      std::construct_at(&keys[count], db(), args[index]);
       indexes[count] = index;
-      if (++count == kLookahead) visit_gathered();
+      if (++count == kAtOnce) visit_gathered();
     });
     visit_gathered();
   }

@@ -28,6 +28,7 @@ struct Table {
   static constexpr std::size_t kSlots = 1024;
   struct Named {
     std::uint64_t print = 0;
+    std::size_t size = 0;
     const CommandSpec* spec = nullptr;
   };
 
@@ -43,7 +44,7 @@ struct Table {
       if (id >= first_subcommand) continue;
       std::size_t slot = first_slot(fingerprint(rows[id].name));
       while (by_name[slot].spec != nullptr) slot = (slot + 1) % kSlots;
-      by_name[slot] = {fingerprint(rows[id].name), &rows[id]};
+      by_name[slot] = {fingerprint(rows[id].name), rows[id].name.size(), &rows[id]};
     }
   }
 
@@ -59,9 +60,9 @@ const CommandSpec& find_command(std::string_view name) {
   if (name.size() < 3) return spec_of(0);
   const std::uint64_t print = fingerprint(name);
   for (std::size_t slot = Table::first_slot(print);; slot = (slot + 1) % Table::kSlots) {
-    const auto& [its_print, spec] = kTable.by_name[slot];
+    const auto& [its_print, size, spec] = kTable.by_name[slot];
     if (spec == nullptr) return spec_of(0);
-    if (its_print != print || spec->name.size() != name.size()) continue;
+    if (its_print != print || size != name.size()) continue;
     if (name.size() <= sizeof print || is_word(name, spec->name)) return *spec;
   }
 }

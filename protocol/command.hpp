@@ -43,6 +43,7 @@ constexpr unsigned kNeedsNoUndo = 128;  // nothing can fail once it has changed 
 constexpr unsigned kRunsCommands = 256;
 constexpr unsigned kActsOutside = 512;  // no undo can take it back, so a transaction runs it last
 constexpr unsigned kEndsTransaction = 1024;
+constexpr unsigned kStoresValue = 2048;  // as it is, so that a large one needs no copy
 
 struct Call;
 

@@ -65,7 +65,7 @@ class Output {
   [[gnu::noinline]] char* grow(std::size_t bytes);
 
   Buffer text_;
-  std::size_t unbooked_ = 0;
+  std::size_t unbooked_ = 0;  // the end of the buffer's room, which may be used only after asking
   std::size_t left_out_ = 0;
   std::size_t first_shortage_ = 0;
   std::size_t shared_bytes_ = 0;

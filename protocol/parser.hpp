@@ -36,6 +36,8 @@ class RespParser {
   Parsed parse(std::string_view input, bool before_auth, Words& words);
   // The request at the front of the input will count as blank, so that it need not be kept.
   void skip_request() { *this = RespParser(Skipping::Count); }
+  // The command of an unfinished request, if its name has come.
+  static const CommandSpec& peek(std::string_view partial);
   // The length that an unfinished request has announced so far, and whether only a few options can follow.
   std::size_t awaited_bytes() const { return missing_args_ > 0 ? awaited_ : 0; }
   bool awaits_last_value() const { return missing_args_ > 0 && missing_args_ <= 6; }

@@ -77,6 +77,11 @@ Parsed RespParser::parse(std::string_view input, bool before_auth, Words& words)
   return parsed;
 }
 
+const CommandSpec& RespParser::peek(std::string_view partial) {
+  const std::size_t name = partial.find('\n', partial.find('$')) + 1;
+  return find_command(partial.substr(name, partial.substr(name, 32).find('\r')));
+}
+
 Parsed RespParser::skip(std::string_view input) {
   const char* at = input.begin();
   while (at < input.end() && skipping_ != Skipping::No) {

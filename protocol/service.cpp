@@ -5,6 +5,9 @@
 namespace miftah {
 
 Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(the_store, when_full) {
+  room.free_idle = [this] {
+    if (scripts_) scripts_->drop_interpreter();
+  };
   tick();
   started_at = store.now();
 }

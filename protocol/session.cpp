@@ -19,7 +19,8 @@ Workspace::Workspace(Service& the_service)
     : service(the_service),
       input(service.store.memory()),
       output(service.store.memory()),
-      words(&service.store.memory()) {
+      words(&service.store.memory()),
+      attempt(service.store.memory()) {
   input.reserve(Inbox::kSharedBytes);
   words.reserve(2 * kWordsAhead);
   reset();
@@ -46,23 +47,37 @@ Session::Session(Workspace& workspace, Handle handle) : workspace_(workspace) {
 
 std::span<char> Session::input_space(Output& output) {
   if (client_.leaving) inbox_.release();
-  Inbox::Expected expected{.queued = held() - inbox_.held(), .behind_replies = !output.empty()};
-  if (!client_.leaving && output.empty()) {
-    expected.size = resp_parser_.awaited_bytes();
-    expected.nearly_all = resp_parser_.awaits_last_value();
-    expected.follows_large = follows_large_;
-  }
+  const bool is_behind = !output.empty();  // whole requests may be waiting too, until the client reads
+  Inbox::Expected expected =
+      is_behind || client_.leaving ? Inbox::Expected{.is_behind = true} : expected_input();
+  expected.queued = client_.transaction ? client_.transaction->queue_bytes() : 0;
+  const Pause* pause = pause_for(Reason::RoomToReceive);
   Inbox::Space space;
-  if (!pause_ || pause_->refusal.empty()) {
-    space = inbox_.make_space(workspace_.input, service().room, client_.handle, expected,
-                              pause_ && pause_->granted);
+  if (pause == nullptr || pause->refusal.empty()) {
+    const bool granted = pause != nullptr && pause->stage == Pause::Stage::Granted;
+    space = inbox_.make_space(workspace_.input, service().room, client_.handle, expected, granted);
   }
   if (space.bytes.empty()) {
-    pause_or_skip(space.need, output.empty() ? std::optional(input()) : std::nullopt, output);
-  } else {
+    pause_or_skip(Reason::RoomToReceive, space.need, is_behind ? std::nullopt : std::optional(input()),
+                  output);
+  } else if (pause != nullptr) {
     pause_.reset();
   }
   return space.bytes;
+}
+
+Inbox::Expected Session::expected_input() const {
+  const bool large = resp_parser_.awaits_last_value() && resp_parser_.awaited_bytes() >= kBlobBytes;
+  return {.size = resp_parser_.awaited_bytes(),
+          .is_large_value = large,
+          .is_stored_in_place = large && !client_.queueing() && RespParser::peek(input()).is(kStoresValue),
+          .follows_large = recent_large_ != 0};
+}
+
+Holding Session::holding() const {
+  const Transaction* transaction = client_.transaction.get();
+  if (transaction == nullptr) return {.input = inbox_.held()};
+  return {.input = inbox_.held() + transaction->queue_bytes(), .lasting = transaction->watch_bytes()};
 }
 
 std::size_t Session::awaited_bytes() const {
@@ -112,7 +127,7 @@ Session::Served Session::serve(Output& output) {
       const std::uint64_t long_steps = store.counters().long_steps;
       if (!execute(request, workspace_.keys[i], reply)) return false;
       rest.remove_prefix(request.length);
-      follows_large_ = request.length >= kBlobBytes;
+      recent_large_ = static_cast<std::uint8_t>(recent_large_ << 2 | (request.length >= kBlobBytes ? 1 : 0));
       const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size ||
                                store.counters().long_steps != long_steps;
       served.yielded =
@@ -145,7 +160,7 @@ bool Session::parse_batch(std::string_view& input, Reply& reply) {
     return true;
   } catch (const NoRoom& shortage) {  // for the list of words
     resp_parser_ = {};
-    pause_or_skip({.bytes = shortage.bytes}, input, reply.output());
+    pause_or_skip(Reason::RoomToRun, {.bytes = shortage.bytes}, input, reply.output());
     workspace_.batch_size = 0;
     return !paused();
   }
@@ -170,7 +185,11 @@ Parsed Session::parse_ahead(Parser& parser, std::string_view input) {
     input.remove_prefix(parsed.length);
     first_word += args.size();
     if (input.empty() || before_auth || count == kLookahead || first_word > kWordsAhead) break;
-    parsed = Parser().parse(input.substr(0, kBlobBytes), false, words);
+    try {
+      parsed = Parser().parse({input.data(), std::min(input.size(), kBlobBytes)}, false, words);
+    } catch (const NoRoom&) {
+      break;
+    }
   }
   workspace_.batch_size = count;
   return first;
@@ -185,10 +204,10 @@ bool Session::execute(const Request& request, Key& key, Reply& reply) {
 
   client_.last_command = spec.id;
   key.db = client_.mode.db;  // a SELECT earlier in the batch may have changed it
-  if (spec.writes() || spec.is(kRunsCommands)) service().room.prepare_write(spec.effect, request.length);
+  if (spec.effect == Effect::Adds || spec.is(kRunsCommands)) service().room.prepare_write(request.length);
   const Call call{service(), workspace_.attempt, client_, reply, spec, args, key};
   call.attempt.script_time = {};
-  if (pause_) [[unlikely]] {
+  if (pause_for(Reason::RoomToRun) != nullptr) [[unlikely]] {
     return resume_request(call);
   }
   return call.attempt.run(call) || settle_failure(call);
@@ -215,8 +234,7 @@ bool Session::settle_failure(const Call& call) {
       with_words.bytes += workspace_.words.capacity() > kKeptWords
                               ? workspace_.words.capacity() * sizeof(std::string_view)
                               : 0;
-      pause(with_words);
-      pause_->script_time = call.attempt.script_time;
+      pause(Reason::RoomToRun, with_words);
       return false;
     }
     if (!answer.refusal.empty()) {
@@ -254,40 +272,46 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
 
 // Pausing and leaving
 
-void Session::pause(const Need& need) {
-  service().room.wait(client_.handle, need, pause_ && pause_->granted);
-  if (!pause_) pause_ = std::make_unique<Pause>();
-  *pause_ = {.waiting = true, .script_time = pause_->script_time};
+void Session::pause(Reason reason, Need need) {
+  const Pause* earlier = pause_for(reason);
+  const bool again = earlier != nullptr && earlier->stage == Pause::Stage::Granted;
+  if (again)
+    need.bytes = std::max(need.bytes, earlier->asked + earlier->asked / 64 + kKiB);  // or it might never end
+  service().room.wait(client_.handle, need, again);
+  pause_.reset(
+      new Pause{.reason = reason, .asked = need.bytes, .script_time = workspace_.attempt.script_time});
 }
 
 // For a request that cannot even be taken in. `unfinished` is what has come of it, if nothing lies before it.
-void Session::pause_or_skip(const Need& need, std::optional<std::string_view> unfinished, Output& output) {
-  const bool refused = pause_ && !pause_->refusal.empty();
+void Session::pause_or_skip(Reason reason, const Need& need, std::optional<std::string_view> unfinished,
+                            Output& output) {
+  const bool refused = pause_for(reason) != nullptr && !pause_->refusal.empty();
   const std::string_view error = refused ? pause_->refusal : service().room.ask(need).refusal;
-  if (error.empty()) return pause(need);
+  if (error.empty()) return pause(reason, need);
   pause_.reset();
   const bool is_line = client_.mode.dialect == Dialect::Line;
-  if (unfinished && (is_line ? !unfinished->empty() : unfinished->starts_with('*'))) {
+  if (unfinished && client_.queueing() && !client_.transaction->doomed()) {
+    client_.transaction->doom(error);
+  } else if (unfinished && (is_line ? !unfinished->empty() : unfinished->starts_with('*'))) {
     is_line ? line_parser_.skip_request() : resp_parser_.skip_request();
     output.secure(error.size() + kKiB);
     Reply(output, client_.mode.dialect).error(error);
-    if (client_.queueing()) client_.transaction->doom(error);
-  } else if (unfinished && client_.queueing() && !client_.transaction->doomed()) {
-    client_.transaction->doom(error);
   } else {
-    note_eviction(held() + output.held());
+    note_eviction(holding().bytes() + output.held());
     dismiss(error, output);
   }
 }
 
 void Session::resume(std::string_view refusal) {
-  *pause_ = {.granted = true, .refusal = refusal, .script_time = pause_->script_time};
+  pause_->stage = Pause::Stage::Granted;
+  pause_->refusal = refusal;
 }
 
 void Session::reconsider() {
   if (!pause_) return;
   service().room.stop_waiting(client_.handle);
-  *pause_ = {.script_time = pause_->script_time};
+  pause_->stage = Pause::Stage::Cancelled;
+  pause_->refusal = {};
 }
 
 void Session::finish(Output& output) {

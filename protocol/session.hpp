@@ -69,29 +69,38 @@ class Session {
   void note_eviction(std::size_t held);
   void release();
 
-  bool paused() const { return pause_ && pause_->waiting; }
+  bool paused() const { return pause_ && pause_->stage == Pause::Stage::Waiting; }
   // Lets it try again; or with an error, has it refuse what it was waiting to do.
   void resume(std::string_view refusal);
   // Lets it try again without waiting for its place, now that its replies are gone.
   void reconsider();
-  bool is_idle() const { return !pause_ && held() == 0; }
+  bool is_idle() const { return !pause_ && inbox_.held() == 0 && !client_.transaction; }
 
   Client& client() { return client_; }
   const Client& client() const { return client_; }
   std::size_t kept_input() const { return inbox_.size(); }
-  std::size_t held() const { return inbox_.held() + (client_.transaction ? client_.transaction->held() : 0); }
+  Holding holding() const;
 
  private:
   using Request = Workspace::Request;
-  // What is kept of a request's earlier tries, until it has run.
+  // Why it has paused, and what came of that. This lasts until the thing is done or given up.
   struct Pause {
-    bool waiting = false;
-    bool granted = false;
+    enum class Reason : std::uint8_t { RoomToReceive, RoomToRun };
+    enum class Stage : std::uint8_t { Waiting, Granted, Cancelled };
+
+    Reason reason;
+    Stage stage = Stage::Waiting;
     std::string_view refusal;
+    std::size_t asked = 0;
     std::chrono::nanoseconds script_time{};
   };
+  using Reason = Pause::Reason;
 
+  Pause* pause_for(Reason reason) const {
+    return pause_ && pause_->reason == reason ? pause_.get() : nullptr;
+  }
   Service& service() const { return workspace_.service; }
+  Inbox::Expected expected_input() const;
   std::size_t choose_dialect(std::string_view input);
   bool parse_batch(std::string_view& input, Reply& reply);
   template <typename Parser>
@@ -100,15 +109,16 @@ class Session {
   [[gnu::cold, gnu::noinline]] bool resume_request(const Call& call);
   [[gnu::cold, gnu::noinline]] bool settle_failure(const Call& call);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
-  void pause(const Need& need);
-  void pause_or_skip(const Need& need, std::optional<std::string_view> unfinished, Output& output);
+  void pause(Reason reason, Need need);
+  void pause_or_skip(Reason reason, const Need& need, std::optional<std::string_view> unfinished,
+                     Output& output);
 
   Workspace& workspace_;
   Client client_;
   Inbox inbox_;
   std::unique_ptr<Pause> pause_;
   [[no_unique_address]] RespParser resp_parser_;
-  bool follows_large_ = false;
+  std::uint8_t recent_large_ = 0;  // two bits for each of its last four requests
   LineParser line_parser_;
 };
 

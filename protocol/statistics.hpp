@@ -7,7 +7,7 @@ namespace miftah {
 
 // What INFO reports.
 struct Statistics {
-  // An attempt that is undone does not count.
+  // An undo puts these back.
   struct Work {
     std::uint64_t commands = 0;
     std::uint64_t hits = 0;

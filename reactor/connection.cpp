@@ -46,7 +46,8 @@ Connection::Turn Connection::advance() {
 // Reading
 
 Connection::Turn Connection::serve_requests() {
-  if (session_.paused() || (!backlog_ && !socket_.readable() && !socket_.ended())) return Turn::Waiting;
+  if (session_.paused()) return socket_.was_reset() ? Turn::Finished : Turn::Waiting;
+  if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
   Output& output = workspace_.output;
   if (!backlog_) receive(output);
   if (socket_.broken()) return Turn::Finished;
@@ -188,8 +189,10 @@ void Connection::time_out() {
 // Facts
 
 Holding Connection::holding() const {
-  if (!unsent_) return {.input = session_.held()};
-  return {.input = session_.held(), .output = unsent_->output.held(), .unsent = unsent_->output.size()};
+  Holding holding = session_.holding();
+  holding.output = unsent_ ? unsent_->output.held() : 0;
+  holding.unsent = unsent_ ? unsent_->output.size() : 0;
+  return holding;
 }
 
 Traffic Connection::traffic() const {

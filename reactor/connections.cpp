@@ -128,11 +128,13 @@ void Connections::time_out_overdue(Instant now) {
   }
 }
 
-void Connections::make_room() {
-  while (const auto verdict = workspace_.service.room.next_verdict(*this, Clock::now())) {
+void Connections::make_room(Instant now, Instant until) {
+  for (verdicts_left_ = false; !verdicts_left_; now = Clock::now(), verdicts_left_ = now >= until) {
+    const auto verdict = workspace_.service.room.next_verdict(*this, now);
+    if (!verdict) return;
     Connection& connection = *by_descriptor_[verdict->client];
     if (verdict->kind == Room::Verdict::Kind::Drop) {
-      connection.session().note_eviction(connection.holding().input + connection.holding().output);
+      connection.session().note_eviction(connection.holding().bytes());
       connection.drop(kBuffersFull);
     } else {
       connection.session().resume(verdict->error);

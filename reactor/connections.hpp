@@ -7,7 +7,7 @@
 namespace miftah {
 
 // Owns the connections, and decides whose turn it is.
-class Connections : private Room::Clients {
+class Connections : private Clients {
  public:
   explicit Connections(Service& service);
   Connections(const Connections&) = delete;
@@ -23,10 +23,10 @@ class Connections : private Room::Clients {
   void release_held(Instant until);
   void time_out_overdue(Instant now);
   // Does what the memory policy decides for the clients that wait for room.
-  void make_room();
+  void make_room(Instant now, Instant until);
 
   std::size_t size() const { return size_; }
-  bool any_ready() const { return !ready_.empty(); }
+  bool any_ready() const { return !ready_.empty() || verdicts_left_; }
   Instant next_deadline() const { return std::min(next_deadline_, workspace_.service.room.next_look()); }
 
  private:
@@ -44,6 +44,7 @@ class Connections : private Room::Clients {
   std::size_t size_ = 0;
   std::deque<Connection*> ready_;
   std::deque<Connection*> held_;
+  bool verdicts_left_ = false;
   Instant next_deadline_ = Instant::max();
 };
 

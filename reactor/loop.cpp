@@ -43,7 +43,7 @@ void Loop::run() {
     connections_.serve_ready(start + kTurnLength);
     for (Listener& listener : listeners_) accept_clients(listener, start);
     commit();
-    connections_.make_room();
+    connections_.make_room(start, start + 2 * kTurnLength);
 
     meter_.note_input(start);
     service_.tick();

@@ -13,6 +13,7 @@ namespace miftah {
 
 void Socket::note_events(std::uint32_t events) {
   saw_hangup_or_urgent_ |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
+  was_reset_ |= (events & EPOLLERR) != 0;
   readable_ |= (events & EPOLLIN) != 0 || saw_hangup_or_urgent_;
   writable_ |= (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
 }

@@ -29,7 +29,8 @@ class Socket {
   int descriptor() const { return descriptor_.get(); }
   bool readable() const { return readable_ && !ended_; }
   bool writable() const { return writable_; }
-  bool ended() const { return ended_; }  // no more input will come
+  bool ended() const { return ended_; }          // no more input will come
+  bool was_reset() const { return was_reset_; }  // known without reading what came before
   bool broken() const { return broken_; }
   // The bytes that the peer has sent and read, whatever of them is still in the kernel's buffers.
   std::pair<std::uint32_t, std::uint32_t> peers_progress() const;
@@ -44,6 +45,7 @@ class Socket {
   bool readable_ = false;
   bool writable_ = true;
   bool saw_hangup_or_urgent_ = false;
+  bool was_reset_ = false;
   bool ended_ = false;
   bool broken_ = false;
 };

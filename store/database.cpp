@@ -58,7 +58,7 @@ void Database::count_deadline(Hash hash, Millis deadline) {
 
 // Everything that can fail in a write, so that link() cannot.
 [[gnu::noinline]] Ref Database::create(const Key& key, Slot slot, std::size_t value_size, Millis deadline) {
-  slot ? prepare_to_retire() : index_.make_room(key.hash);
+  slot ? prepare_to_retire() : index_.prepare_for(key.hash);
   const Ref ref = heap_.allocate(Record::size_for(key.bytes.size(), value_size, deadline),
                                  value_size < kBlobBytes ? Heap::Contents::Plain : Heap::Contents::Owner);
   Record fresh = record(ref);

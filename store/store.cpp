@@ -78,8 +78,9 @@ Database& Store::to_change(Db db) {
 // A full store still takes a value that is no larger than the old one. Several writes are judged together,
 // by keep().
 Database& Store::admit(const Key& key, Slot slot, std::size_t value_size, Millis deadline) {
-  const std::size_t cost = Database::cost(key.bytes.size(), value_size, deadline);
-  if (memory_.stored() + cost > ceiling_ && !undo_.active) [[unlikely]] {
+  const std::size_t at_most = 2 * (key.bytes.size() + value_size) + kCacheLine;
+  if (!undo_.active && memory_.stored() + at_most > ceiling_) [[unlikely]] {
+    const std::size_t cost = Database::cost(key.bytes.size(), value_size, deadline);
     const std::size_t growth = cost - (slot ? std::min(cost, databases_[key.db]->cost(slot.ref())) : 0);
     if (growth > 0 && memory_.stored() + growth > ceiling_) throw StoreFull(growth);
   }
@@ -187,6 +188,7 @@ void Store::set_deadline(const Key& key, Millis deadline) {
   announce(key, {.kind = Kind::Deadline, .db = key.db, .key = key.bytes, .deadline = deadline});
 }
 
+// Outside begin() and keep(), erasing cannot fail.
 void Store::rename(const Key& from, const Key& to) {
   if (!find(from) || from.bytes == to.bytes) return;
   const Slot slot = locate(to);

@@ -63,7 +63,7 @@ class Store {
   // Appends about `wanted` keys, due ones included, and returns the next cursor.
   Cursor walk(Db db, Cursor cursor, std::size_t wanted, Entries& found) const;
 
-  // Writing. Each of these but rename() happens whole, or throws NoRoom having changed nothing.
+  // Writing. Each of these happens whole, or throws NoRoom having changed nothing.
 
   void set(const Key& key, std::string_view value, Millis deadline);
   void set_zeros(const Key& key, std::size_t size, Millis deadline);
@@ -77,6 +77,7 @@ class Store {
 
   // False while the journal is failing.
   bool accepts_writes() const;
+  // Writes that would take the keys past this throw StoreFull.
   void set_ceiling(std::size_t bytes) { ceiling_ = bytes; }
   // A value that fills this blob is stored where it lies, not copied.
   void offer(const Blob* blob) { offered_ = blob; }

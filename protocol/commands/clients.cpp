@@ -169,7 +169,8 @@ void set_label(const Call& call, Label label, std::string_view text) {
   }
   if (!client.labels) client.labels = std::make_unique<std::pmr::string>("   ", &call.store().memory());
   // Putting it back allocates nothing, since a string keeps its capacity.
-  call.attempt.when_undone([&client, old = std::string(*client.labels)] { client.labels->assign(old); });
+  call.attempt.when_undone([&client, old = std::string(*client.labels)] { client.labels->assign(old); },
+                           client.labels->size());
   client.labels->assign(all);
 }
 

@@ -190,14 +190,15 @@ void delex(const Call& call) {
 }
 
 using enum Effect;
+constexpr unsigned kSetsOnce = kNeedsNoUndo | kStoresValue;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
   {"get",     1, 1,     kFirstKey,  Reads,   get, 0, "GET <key>"},
-  {"set",     2, kMany, kFirstKey,  Adds,    set, kNeedsNoUndo | kEndsInText, "SET <key> <value>"},
-  {"setnx",   2, 2,     kFirstKey,  Adds,    setnx, kNeedsNoUndo},
-  {"setex",   3, 3,     kFirstKey,  Adds,    setex<kSeconds>, kNeedsNoUndo | kEndsInText, "SETEX <key> <seconds> <value>"},
-  {"psetex",  3, 3,     kFirstKey,  Adds,    setex<kMillis>, kNeedsNoUndo},
-  {"getset",  2, 2,     kFirstKey,  Adds,    getset, kNeedsNoUndo},
+  {"set",     2, kMany, kFirstKey,  Adds,    set, kSetsOnce | kEndsInText, "SET <key> <value>"},
+  {"setnx",   2, 2,     kFirstKey,  Adds,    setnx, kSetsOnce},
+  {"setex",   3, 3,     kFirstKey,  Adds,    setex<kSeconds>, kSetsOnce | kEndsInText, "SETEX <key> <seconds> <value>"},
+  {"psetex",  3, 3,     kFirstKey,  Adds,    setex<kMillis>, kSetsOnce},
+  {"getset",  2, 2,     kFirstKey,  Adds,    getset, kSetsOnce},
   {"getdel",  1, 1,     kFirstKey,  Changes, getdel, kNeedsNoUndo},
   {"getex",   1, kMany, kFirstKey,  Changes, getex, kNeedsNoUndo},
   {"mget",    1, kMany, kAllKeys,   Reads,   mget},

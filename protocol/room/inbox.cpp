@@ -13,7 +13,7 @@ constexpr std::size_t kAfterValue = 256;
 Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const Expected& expected,
                                bool granted) {
   const std::size_t read = std::min(room.allowance(), kReadBytes);
-  const bool large = expected.nearly_all && expected.size >= kBlobBytes && size() >= kFirstLook / 2;
+  const bool large = expected.is_large_value && size() >= kFirstLook / 2;
   const std::size_t missing = expected.size - std::min(expected.size, size());
   const auto space_in = [](Buffer& buffer, std::size_t most) {
     return Space{{buffer.end(), std::min(buffer.room(), most)}};
@@ -21,13 +21,13 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
   if (large && this->room() > 0) return space_in(*own_, kMiB);
 
   Memory& memory = shared.memory();
-  const std::size_t to_come = expected.nearly_all && expected.queued == 0 ? missing : Need::kOpenEnded;
-  Need need{.bytes = read, .to_store = !expected.behind_replies, .input = to_come};
-  if (!expected.behind_replies) need.buffer = expected.queued + size() + missing;
+  Need need{.bytes = read,
+            .buffer = expected.is_behind ? 0 : expected.queued + size() + missing,
+            .pass = expected.is_stored_in_place ? expected.size : Holders::kAnySize,
+            .to_store = !expected.is_behind};
   if (held() + expected.queued > Holding::kTrivialBytes) {
     if (need.buffer > memory.usable() / 2) return {.need = need};
-    if (!granted && (!memory.has_room(read) || !room.may_receive(client, read, to_come)))
-      return {.need = need};
+    if (!granted && (!memory.has_room(read) || !room.may_receive(client, need))) return {.need = need};
   }
   if (size() <= kCarriedBytes && !large) {
     if (own_) shared.append(own_->view());
@@ -40,7 +40,7 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
     const bool believed = size() >= expected.size / 2 || room.can_set_aside(missing);
     if (large && believed && missing > 0) {
       need.bytes = missing;
-      if (!granted && !room.may_receive(client, missing, to_come)) return {.need = need};
+      if (!granted && !room.may_receive(client, need)) return {.need = need};
       own_->reserve_in_all(expected.size + kAfterValue);
     } else {
       own_->reserve(large ? std::min(read, size()) : read);

@@ -19,10 +19,11 @@ class Inbox {
   // What is known of the unfinished request at the front.
   struct Expected {
     std::size_t size = 0;         // at least
-    bool nearly_all = false;      // only a few options can follow
-    std::size_t queued = 0;       // earlier commands of its transaction
-    bool behind_replies = false;  // whole requests may be waiting too, until the client reads
+    bool is_large_value = false;  // with at most a few options after it
+    bool is_stored_in_place = false;
     bool follows_large = false;
+    bool is_behind = false;  // nothing is known, since it need not be at the front
+    std::size_t queued = 0;  // earlier commands of its transaction
   };
   // Where to receive; or if nowhere, what it takes.
   struct Space {

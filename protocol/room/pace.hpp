@@ -12,7 +12,7 @@ namespace miftah {
 struct Traffic {
   std::uint32_t sent = 0;  // by the client
   std::uint32_t read = 0;
-  bool servers_move = false;  // the client could go on, but for the server
+  bool waits_for_server = false;  // the client could go on, but for the server
 };
 
 // Tells a client that is moving from one that has stalled. Sockets show progress in steps of up to 64 KiB.
@@ -24,8 +24,8 @@ class Pace {
 
   // Time during which the client is `waiting` for memory does not count against it, except as a reader.
   void sample(Traffic traffic, bool waiting, Instant now) {
-    stalled_ = either_.is_overdue(traffic.sent + traffic.read, traffic.servers_move || waiting, now);
-    deaf_ = reading_.is_overdue(traffic.read, traffic.servers_move, now);
+    stalled_ = either_.is_overdue(traffic.sent + traffic.read, traffic.waits_for_server || waiting, now);
+    deaf_ = reading_.is_overdue(traffic.read, traffic.waits_for_server, now);
   }
   bool stalled() const { return stalled_; }
   bool deaf() const { return deaf_; }

@@ -1,16 +1,11 @@
 #pragma once
 
 #include <deque>
-#include <unordered_map>
 
-#include "protocol/command.hpp"
-#include "protocol/room/pace.hpp"
+#include "protocol/room/holders.hpp"
 #include "store/store.hpp"
 
 namespace miftah {
-
-// Names a connection while it lasts.
-using Handle = int;
 
 enum class WhenFull { Refuse, Evict };
 
@@ -20,27 +15,12 @@ constexpr std::string_view kBuffersFull = "OOM client buffers are out of memory 
 
 // What a client could not get.
 struct Need {
-  static constexpr std::size_t kOpenEnded = SIZE_MAX / 2;
-
   std::size_t bytes = 0;   // the least free memory with which it can get further
   std::size_t taken = 0;   // the part of that which it had already
   std::size_t keys = 0;    // room under the keys' ceiling
   std::size_t buffer = 0;  // the size of the request or the reply that it is for, if it is for one
+  std::size_t pass = 0;    // if it is for input, the pass that this may take
   bool to_store = false;
-  // For input: how much more of it is to come, if the request has said so.
-  std::optional<std::size_t> input;
-};
-
-struct Holding {
-  // A client may always hold this much.
-  static constexpr std::size_t kTrivialBytes = kKiB;
-
-  std::size_t input = 0;   // requests that have not run
-  std::size_t output = 0;  // replies that are not sent
-  std::size_t unsent =
-      0;  // the same with the values that they share with the store, which may yet drop those
-
-  bool is_trivial() const { return input + std::max(output, unsent) <= kTrivialBytes; }
 };
 
 // The memory policy: who gives way when something does not fit, and who waits. It acts only between
@@ -49,11 +29,10 @@ class Room {
  public:
   using Instant = Pace::Instant;
 
-  class Clients {
-   public:
-    virtual ~Clients() = default;
-    virtual Holding holding(Handle client) const = 0;
-    virtual Traffic traffic(Handle client) const = 0;
+  // The need is met, unless it must wait or is refused with this error.
+  struct Answer {
+    bool must_wait = false;
+    std::string_view refusal;
   };
   struct Verdict {
     enum class Kind { Run, Refuse, Drop };
@@ -66,24 +45,16 @@ class Room {
 
   // Before a client's turn: how much it may read, and how much of its replies may be left unsent.
   std::size_t allowance() const;
-  // Before a request of this size that may write, so that a full cache seldom has to undo one. Deadlines and
-  // renames may pass the ceiling a little, so that a full store can be told what to drop.
-  void prepare_write(Effect effect, std::size_t bytes) {
-    const std::size_t ceiling = memory_.ceiling();
-    store_.set_ceiling(effect == Effect::Changes ? ceiling + memory_.margin() : ceiling);
-    if (memory_.stored() + bytes + kHeadroom > ceiling && effect != Effect::Changes)
-      make_key_room(bytes + kHeadroom);
+  // Before a request of this size that may add keys, so that a full cache seldom has to undo one.
+  void prepare_write(std::size_t bytes) {
+    if (memory_.stored() + bytes + kHeadroom > memory_.ceiling()) make_key_room(bytes + kHeadroom);
   }
-  // Whether a client that holds input may take `bytes` more, with `to_come` still to come in all.
-  bool may_receive(Handle client, std::size_t bytes, std::size_t to_come);
+  // Whether a client's input may grow by what `need` says, as far as passes go.
+  bool may_receive(Handle client, const Need& need);
   // Whether memory can be set aside for input that is only announced, at no cost to keys or clients.
-  bool can_set_aside(std::size_t bytes) const { return memory_.buffers() + bytes <= memory_.limit / 16; }
+  bool can_set_aside(std::size_t bytes) const { return memory_.buffers() + bytes <= 2 * tolerance(); }
 
-  // Does what can be done for a need at once. It may be met, have to wait(), or be refused with this error.
-  struct Answer {
-    bool must_wait = false;
-    std::string_view refusal;
-  };
+  // Does what can be done for a need at once.
   Answer ask(const Need& need);
   // `again` keeps the place of a client whose room proved too little.
   void wait(Handle client, const Need& need, bool again);
@@ -91,7 +62,7 @@ class Room {
 
   // After a client's turn, and at its end.
   void note(Handle client, Holding holding) {
-    if (!holding.is_trivial() || !holders_.empty()) update(client, holding);
+    if (!holding.is_trivial() || !holders_.empty()) holders_.update(client, holding);
   }
   void forget(Handle client);
 
@@ -102,52 +73,41 @@ class Room {
 
   bool evicts() const { return when_full_ == WhenFull::Evict; }
 
+  // Frees memory that is only kept for speed.
+  std::function<void()> free_idle = [] {};
+
  private:
   static constexpr std::size_t kHeadroom = 8 * kKiB;
 
-  struct Holder {
-    std::size_t bytes() const { return holding.input + holding.output; }
-    // It frees memory by itself if left alone.
-    bool reads() const { return holding.unsent > 0 && !pace.deaf(); }
-
-    Holding holding;
-    Pace pace;
-    bool waiting = false;
-    bool announced = false;  // the rest of its input is known, and fits
-  };
   struct Waiter {
     Handle client;
     Need need;
+    std::uint64_t arrival;
   };
-  // What all but one client hold.
-  struct Others {
-    std::size_t moving = 0;
-    std::size_t stalled = 0;
-    std::optional<Handle> largest_stalled;
-  };
+  enum class Outlook { Fits, DropOne, WaitForMoving, WaitForWaiting, Hopeless };
 
   std::size_t half() const { return memory_.usable() / 2; }
   // What clients may hold together before anything is done about them.
   std::size_t tolerance() const { return memory_.usable() / 32; }
-  void update(Handle client, Holding holding);
-  void look_at(const Clients& clients, Instant now);
-  Others others_than(const Waiter& waiter) const;
-  std::string_view cause(const Need& need) const;
+  bool needs_pass(const Holders::Holder& holder, const Need& need) const;
+  Verdict refuse(const Waiter& waiter) const;
 
+  void put_newest_first();
   std::optional<Verdict> serve_line();
-  std::optional<Verdict> make_room(const Waiter& waiter);
+  Outlook make_room(const Need& need, const Holders::Others& others);
   bool make_key_room(std::size_t bytes);
   bool free_dead_keys();
   bool evict_key();
+  void earn_looks(std::int64_t looks);
 
   Store& store_;
   Memory& memory_;
   WhenFull when_full_;
-  std::unordered_map<Handle, Holder> holders_;
-  std::size_t input_held_ = 0;
+  Holders holders_;
   std::deque<Waiter> line_;
+  std::uint64_t arrivals_ = 0;
   Instant last_look_;
-  std::size_t evictions_before_sweep_ = 0;
+  std::int64_t looks_earned_ = 0;
 };
 
 }  // namespace miftah

@@ -22,18 +22,19 @@ bool outside_multi(const Call& call) {
 
 // Runs a command once the rest has succeeded, and puts its reply where it belongs.
 void run_last(const Call& call, Output::Mark place, const std::shared_ptr<std::size_t>& inserted) {
-  call.attempt.when_done([&service = call.service, &attempt = call.attempt, &client = call.client,
-                          &output = call.reply.output(), &spec = call.spec,
-                          args = std::vector(call.args.begin(), call.args.end()),
-                          dialect = call.client.mode.dialect, place, inserted] {
-    Output own(service.store.memory());
-    own.secure(kLongestLateReply);
-    Reply reply(own, dialect);
-    run({service, attempt, client, reply, spec, args, Key()});
-    output.secure(own.size());
-    output.insert({place.text + *inserted, place.shares}, own.text().view());
-    *inserted += own.size();
-  });
+  call.attempt.when_done(
+      [&service = call.service, &attempt = call.attempt, &client = call.client, &output = call.reply.output(),
+       &spec = call.spec, args = std::vector(call.args.begin(), call.args.end()),
+       dialect = call.client.mode.dialect, place, inserted] {
+        Output own(service.store.memory());
+        own.secure(kLongestLateReply);
+        Reply reply(own, dialect);
+        run({service, attempt, client, reply, spec, args, Key()});
+        output.secure(own.size());
+        output.insert({place.text + *inserted, place.shares}, own.text().view());
+        *inserted += own.size();
+      },
+      call.args.size_bytes());
 }
 
 void run_queued(const Call& exec, const Transaction& transaction) {

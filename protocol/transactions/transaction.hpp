@@ -38,7 +38,8 @@ class Transaction {
   std::string_view cause() const { return cause_; }
   std::size_t size() const { return size_; }
   bool writes() const { return writes_; }
-  std::size_t held() const { return queue_.capacity() + watched_.size() * kWatchCost; }
+  std::size_t queue_bytes() const { return queue_.capacity(); }
+  std::size_t watch_bytes() const { return watched_.size() * kWatchCost; }
 
   bool queueing = false;
 

@@ -3,12 +3,23 @@
 #include <cstring>
 
 namespace miftah {
+namespace {
+
+// About what a new database's own lists take.
+constexpr std::size_t kTablesBytes = 4 * kKiB;
+
+}  // namespace
 
 Index::Index(Memory& memory, const Heap& records) : memory_(memory), records_(records), heap_(memory) {
   add_segment();
+  memory.book(kTablesBytes, Memory::Use::Keys);
 }
 
-void Index::make_room(Hash hash) {
+Index::~Index() {
+  memory_.give_back(kTablesBytes, Memory::Use::Keys);
+}
+
+void Index::prepare_for(Hash hash) {
   const std::uint32_t position = position_of(hash);
   while (segment_at(position).count >= segment_at(position).capacity()) split(id_at(position));
 }

@@ -36,6 +36,9 @@ class Index {
   static constexpr std::size_t kSegmentSlots = std::size_t{kBuckets} * Bucket::kSlots;
 
   Index(Memory& memory, const Heap& records);
+  Index(const Index&) = delete;
+  Index& operator=(const Index&) = delete;
+  ~Index();
 
   std::size_t size() const { return size_; }
 
@@ -53,8 +56,8 @@ class Index {
     }
     return {};
   }
-  // Only make_room() allocates, and only shrink() takes room away.
-  void make_room(Hash hash);
+  // Only prepare_for() allocates, and only shrink() takes room away.
+  void prepare_for(Hash hash);
   void place(Hash hash, Ref ref, unsigned heat);
   void erase(Hash hash, Slot slot);
   void shrink() {

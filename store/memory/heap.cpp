@@ -13,10 +13,19 @@ constexpr std::size_t kMostIdle = 4 * kMiB;
 
 }  // namespace
 
-Ref Heap::allocate(std::size_t size, Contents contents) {
+std::uint32_t Heap::class_for(std::size_t size, Contents contents) {
   const std::size_t by_size = std::size_t{32} * (step(size) - 2) + ((size - 1) >> step(size));
-  const auto class_id = static_cast<std::uint32_t>(2 * by_size + static_cast<unsigned>(contents));
-  if (class_id >= classes_.size()) classes_.resize(class_id + 1);
+  const std::size_t index = 2 * by_size + static_cast<unsigned>(contents);
+  if (index >= class_by_size_.size()) class_by_size_.resize(index + 1);
+  if (class_by_size_[index] == 0) {
+    classes_.push_back({.contents = contents});
+    class_by_size_[index] = static_cast<std::uint16_t>(classes_.size());
+  }
+  return class_by_size_[index] - 1;
+}
+
+Ref Heap::allocate(std::size_t size, Contents contents) {
+  const std::uint32_t class_id = class_for(size, contents);
   SizeClass& size_class = classes_[class_id];
   if (tracks_fresh_ && size_class.fresh_from == kNoneFresh) {
     classes_with_fresh_.push_back(class_id);
@@ -105,7 +114,7 @@ bool Heap::dismantle(std::size_t bytes, const std::function<std::size_t(char*)>&
   for (std::size_t freed = 0; !extents_.empty(); extents_.pop_back(), freed += kCostOfUnmapping) {
     const Extent& last = extents_.back();
     if (!last.chunk) continue;
-    const bool owners = last.size_class % 2 == static_cast<unsigned>(Contents::Owner);
+    const bool owners = classes_[last.size_class].contents == Contents::Owner;
     std::uint32_t left = last.chunk->count();
     for (; left > 0 && freed < bytes; freed += last.slot_size) {
       --left;

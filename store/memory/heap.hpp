@@ -70,6 +70,7 @@ class Heap {
   };
   struct SizeClass {
     std::vector<std::uint32_t> chunks;  // all full but the last, which may be empty and wait for reuse
+    Contents contents;
     std::size_t slots = 0;
     std::size_t fresh_from = kNoneFresh;
   };
@@ -80,6 +81,7 @@ class Heap {
   static std::uint32_t slot_of(Ref ref) { return ref & (kMaxSlots - 1); }
   const Extent& extent(Ref ref) const { return extents_[ref >> kSlotBits]; }
   Chunk& chunk(std::uint32_t id) const { return *extents_[id].chunk; }
+  std::uint32_t class_for(std::size_t size, Contents contents);
   Ref last_of(const SizeClass& size_class) const;
   void add_chunk(std::uint32_t class_id, std::size_t slot_size);
   void drop_empty_chunk(SizeClass& size_class);
@@ -88,6 +90,7 @@ class Heap {
   std::vector<Extent> extents_;
   std::vector<std::uint32_t> unused_ids_;
   std::vector<SizeClass> classes_;
+  std::vector<std::uint16_t> class_by_size_;  // one more than its place in `classes_`, or 0
   std::vector<std::uint32_t> classes_with_fresh_;
   bool tracks_fresh_ = false;
   bool promotable_ = false;

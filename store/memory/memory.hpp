@@ -52,8 +52,8 @@ class Keeper {
 class Memory : public std::pmr::memory_resource {
  public:
   enum class Use : std::uint8_t { Keys, Clients };
-  // Only bookings up to this size may use half of the margin, so that small requests go on while large ones
-  // wait. The other half is for overdrafts.
+  // Only bookings up to this size may use half of the margin, so that small requests go on while large
+  // ones wait. The other half is for overdrafts.
   static constexpr std::size_t kSmallBooking = 32 * kKiB;
 
   explicit Memory(std::size_t limit_bytes = std::numeric_limits<std::size_t>::max() / 4);
@@ -68,8 +68,8 @@ class Memory : public std::pmr::memory_resource {
   // Keys leave an eighth of the limit, so that a full store can still be read and emptied.
   std::size_t ceiling() const { return usable() - std::min(usable(), limit / 8); }
 
-  bool has_room(std::size_t bytes) const {
-    return bytes + margin() / (bytes > kSmallBooking ? 1 : 2) <= spare();
+  bool has_room(std::size_t bytes, std::size_t if_freed = 0) const {
+    return used() + bytes + margin() / (bytes > kSmallBooking ? 1 : 2) <= limit + if_freed;
   }
   // The same, unless the room is spoken for.
   bool fits(std::size_t bytes) const;

@@ -50,6 +50,13 @@ class Pages::Arena : public Keeper {
     set_idle(idle() - before + (is_idle ? size : 0));
   }
 
+  // Its other idle pages will probably be wanted soon too.
+  void note_reuse() {
+    const std::size_t bytes = idle();
+    set_idle(0);
+    set_idle(bytes);
+  }
+
   void grow(std::size_t size) {
     idle_pages_.reserve(2 * size / page_bytes());
     void* moved = ::mremap(base_, this->size(), size, MREMAP_MAYMOVE);
@@ -161,7 +168,7 @@ void Pages::refer(Run& run, int keys, int clients) {
 // The new run is free.
 Pages::Run& Pages::new_run(Arena& arena, char* bytes, std::size_t size, Run* before) {
   auto run = std::make_unique<Run>(Run{.bytes = bytes, .size = size, .arena = &arena, .before = before});
-  run->ticket = free_.extract(free_.emplace(0, run.get()));
+  run->spare_entry = free_.extract(free_.emplace(0, run.get()));
   list(*run);
   Run*& link = before != nullptr ? before->after : arena.first;
   run->after = link;
@@ -170,12 +177,13 @@ Pages::Run& Pages::new_run(Arena& arena, char* bytes, std::size_t size, Run* bef
 }
 
 void Pages::list(Run& run) {
-  run.ticket.key() = run.size + (run.arena->owned ? kSetAside : 0) + (run.arena->has_idle(run) ? 0 : kCold);
-  run.listed = free_.insert(std::move(run.ticket));
+  run.spare_entry.key() =
+      run.size + (run.arena->owned ? kSetAside : 0) + (run.arena->has_idle(run) ? 0 : kCold);
+  run.listed = free_.insert(std::move(run.spare_entry));
 }
 
 void Pages::unlist(Run& run) {
-  run.ticket = free_.extract(run.listed);
+  run.spare_entry = free_.extract(run.listed);
 }
 
 // Takes a free run into use, all but what lies beyond `size`.
@@ -184,6 +192,7 @@ void Pages::carve(Run& run, std::size_t size) {
   run.size = size;
   unlist(run);
   run.arena->mark(run.bytes, size, false);
+  run.arena->note_reuse();
 }
 
 void Pages::release(Run& run) {

@@ -28,8 +28,8 @@ class Pages {
     Arena* arena = nullptr;
     Run* before = nullptr;
     Run* after = nullptr;
-    FreeRuns::iterator listed;   // while free
-    FreeRuns::node_type ticket;  // its entry for that list while in use, so that freeing never allocates
+    FreeRuns::iterator listed;        // while free
+    FreeRuns::node_type spare_entry;  // its entry for that list while in use, so that freeing never allocates
   };
 
   explicit Pages(Memory& memory);

@@ -7,7 +7,7 @@
 namespace miftah::test {
 
 // A session on a store of its own, fed as a connection would feed it.
-class Conversation : private Room::Clients {
+class Conversation : private Clients {
  public:
   explicit Conversation(std::size_t memory_limit = Memory().limit) : memory(memory_limit) {}
 
@@ -41,7 +41,7 @@ class Conversation : private Room::Clients {
   Service service{store, WhenFull::Refuse};
 
  private:
-  Holding holding(Handle /*client*/) const override { return {.input = session_.held()}; }
+  Holding holding(Handle /*client*/) const override { return session_.holding(); }
   Traffic traffic(Handle /*client*/) const override { return {}; }
 
   std::string drain() {

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kLimit = 32 * kMiB;
 
-struct Policy : Room::Clients {
+struct Policy : Clients {
   explicit Policy(WhenFull when_full) : room(store, when_full) {}
 
   Holding holding(Handle client) const override {
@@ -30,8 +30,8 @@ struct Policy : Room::Clients {
   }
   void hold(Handle client, Holding now_held) {
     const Holding before = std::exchange(holdings[client], now_held);
-    memory.give_back(before.input + before.output);
-    memory.book(now_held.input + now_held.output);
+    memory.give_back(before.bytes());
+    memory.book(now_held.bytes());
     room.note(client, now_held);
   }
   // Lets time pass, during which `moving` keeps sending and reading.
@@ -156,23 +156,46 @@ TEST_CASE_FIXTURE(Keeping, "without eviction, a client waits only for memory tha
   CHECK(next() == "run 2");
 }
 
-TEST_CASE_FIXTURE(Cache, "only one open-ended request grows large at a time, but announced ones overlap") {
-  hold(1, {.input = 6 * kMiB});
-  hold(2, {.input = kMiB});
-  CHECK(room.may_receive(1, kMiB, Need::kOpenEnded));
-  CHECK_FALSE(room.may_receive(2, kMiB, Need::kOpenEnded));
-  CHECK(room.may_receive(2, 8 * kMiB, 8 * kMiB));
-  CHECK_FALSE(room.may_receive(2, 10 * kMiB, 10 * kMiB));
+TEST_CASE_FIXTURE(Cache, "only one open-ended request grows large at a time, but announced values overlap") {
+  const Need open_ended{.bytes = kMiB, .pass = Holders::kAnySize};
+  for (const Handle client : {1, 2, 3, 4}) hold(client, {.input = kMiB});
+  CHECK(room.may_receive(1, open_ended));
+  CHECK_FALSE(room.may_receive(2, open_ended));
+  CHECK(room.may_receive(3, {.bytes = kMiB, .pass = 10 * kMiB}));
+  CHECK_FALSE(room.may_receive(4, {.bytes = kMiB, .pass = 10 * kMiB}));
+  CHECK(room.may_receive(4, {.bytes = kMiB, .pass = 5 * kMiB}));
+  hold(3, {});
+  hold(4, {});
 
-  room.wait(2, {.bytes = kMiB, .input = Need::kOpenEnded}, false);
+  room.wait(2, open_ended, false);
   CHECK(after(10s, 1) == "none");
-  CHECK(after(3s) == "run 2");  // the first has stalled, but its memory is not needed
+  SUBCASE("until the first has run") {
+    hold(1, {.input = 100});
+    CHECK(next() == "run 2");
+  }
+  SUBCASE("or has stalled, after which the newest goes first") {
+    hold(5, {.input = kMiB});
+    room.wait(5, open_ended, false);
+    CHECK(after(3s) == "run 5");
+  }
+}
+
+TEST_CASE_FIXTURE(Keeping, "nobody is waited for, or dropped, whose memory would not help") {
+  fill();
+  hold(1, {.lasting = 2 * kKiB});
+  REQUIRE(after(3s) == "none");
+  hold(2, {.input = 5 * kKiB});
+  room.wait(3, {.bytes = 5 * kMiB}, false);
+  CHECK(next() == "refuse 3");
+  hold(2, {.output = 3 * kMiB, .unsent = 3 * kMiB});
+  room.wait(3, {.bytes = 2 * kMiB}, false);
+  CHECK(after(10s, 2) == "none");
 }
 
 TEST_CASE_FIXTURE(Cache, "nothing gives way for a client that is reading its replies") {
   fill();
   hold(1, {.input = 2 * kMiB, .output = kMiB, .unsent = kMiB});
-  room.wait(1, {.bytes = 2 * kMiB, .input = Need::kOpenEnded}, false);
+  room.wait(1, {.bytes = 2 * kMiB, .pass = Holders::kAnySize}, false);
   CHECK(after(10s, 1) == "none");
   CHECK(store.counters().evicted == 0);
   CHECK(after(3s) == "run 1");
