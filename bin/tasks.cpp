@@ -55,13 +55,13 @@ class Promotion : public Task {
   Service& service_;
 };
 
-// Returns emptied pages to the kernel once they have been idle for a second.
+// Returns emptied pages to the kernel once they have been idle for a while.
 class Trimming : public Task {
  public:
   explicit Trimming(Memory& memory) : memory_(memory) {}
 
   Instant next_turn(Instant /*now*/) const override {
-    return memory_.idle() == 0 ? kWhenWoken : memory_.oldest_keeper()->idle_since() + 1s;
+    return memory_.idle() == 0 ? kWhenWoken : memory_.oldest_keeper()->idle_since() + 3s;
   }
 
   Poll<Done> poll(Instant /*now*/) override {

@@ -71,7 +71,7 @@ Inbox::Expected Session::expected_input() const {
   return {.size = resp_parser_.awaited_bytes(),
           .is_large_value = large,
           .is_stored_in_place = large && !client_.queueing() && RespParser::peek(input()).is(kStoresValue),
-          .follows_large = recent_large_ != 0};
+          .habit = habit_};
 }
 
 Holding Session::holding() const {
@@ -127,7 +127,7 @@ Session::Served Session::serve(Output& output) {
       const std::uint64_t long_steps = store.counters().long_steps;
       if (!execute(request, workspace_.keys[i], reply)) return false;
       rest.remove_prefix(request.length);
-      recent_large_ = static_cast<std::uint8_t>(recent_large_ << 2 | (request.length >= kBlobBytes ? 1 : 0));
+      habit_.note(request.length);
       const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size ||
                                store.counters().long_steps != long_steps;
       served.yielded =

@@ -76,6 +76,7 @@ class Session {
   void reconsider();
   bool is_idle() const { return !pause_ && inbox_.held() == 0 && !client_.transaction; }
 
+  Workspace& workspace() const { return workspace_; }
   Client& client() { return client_; }
   const Client& client() const { return client_; }
   std::size_t kept_input() const { return inbox_.size(); }
@@ -118,7 +119,7 @@ class Session {
   Inbox inbox_;
   std::unique_ptr<Pause> pause_;
   [[no_unique_address]] RespParser resp_parser_;
-  std::uint8_t recent_large_ = 0;  // two bits for each of its last four requests
+  Inbox::Habit habit_;
   LineParser line_parser_;
 };
 

@@ -19,13 +19,10 @@ constexpr std::string_view kTooManyClients = "ERR max number of clients reached"
 
 }  // namespace
 
-static_assert(sizeof(Connection) <= 168, "an idle connection should cost little");
+static_assert(sizeof(Connection) <= 152, "an idle connection should cost little");
 
-Connection::Connection(Descriptor socket, Workspace& workspace, bool surplus)
-    : surplus_(surplus),
-      socket_(std::move(socket)),
-      workspace_(workspace),
-      session_(workspace, socket_.descriptor()) {
+Connection::Connection(Descriptor socket, Workspace& shared, bool surplus)
+    : surplus_(surplus), socket_(std::move(socket)), session_(shared, socket_.descriptor()) {
   ++(surplus ? service().statistics.rejected_connections : service().statistics.connected_clients);
   if (surplus) deadline_ = Clock::now() + kSurplusWait;
 }
@@ -48,7 +45,7 @@ Connection::Turn Connection::advance() {
 Connection::Turn Connection::serve_requests() {
   if (session_.paused()) return socket_.was_reset() ? Turn::Finished : Turn::Waiting;
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
-  Output& output = workspace_.output;
+  Output& output = workspace().output;
   if (!backlog_) receive(output);
   if (socket_.broken()) return Turn::Finished;
   if (session_.paused()) return Turn::Waiting;
@@ -66,7 +63,7 @@ Connection::Turn Connection::serve_requests() {
 std::optional<Key> Connection::read_ahead() {
   if (state_ != State::Reading || !sends_little_ || !session_.is_idle() || !socket_.readable())
     return std::nullopt;
-  receive(workspace_.output, kShortInput);
+  receive(workspace().output, kShortInput);
   backlog_ = !socket_.readable();  // if the read was cut short, the turn reads the rest
   const Key key = session_.next_key();
   session_.keep_input();
@@ -84,7 +81,7 @@ void Connection::receive(Output& output, std::size_t at_most) {
 
 // Sends the workspace's output at once if it may, and keeps whatever is left.
 Connection::Turn Connection::deliver(Ticket ticket) {
-  Output& output = workspace_.output;
+  Output& output = workspace().output;
   const bool may_send = gate(ticket) == Gate::Open;
   if (may_send && !send(output)) return Turn::Finished;
   if (output.empty()) return after_replies();
@@ -123,7 +120,7 @@ Connection::Turn Connection::drain_replies() {
 // False if the replies can never be sent.
 bool Connection::send(Output& output) {
   if (output.empty()) return true;
-  const std::span<std::string_view> parts = workspace_.parts;
+  const std::span<std::string_view> parts = workspace().parts;
   const std::size_t sent = socket_.send(parts.first(output.gather(parts)), kBytesPerSend);
   output.consume(sent);
   service().statistics.output_bytes += sent;
@@ -165,7 +162,7 @@ void Connection::close() {
 }
 
 Connection::Turn Connection::discard_input() {
-  receive(workspace_.output);
+  receive(workspace().output);
   session_.keep_input();
   if (socket_.ended()) return Turn::Finished;
   return socket_.readable() ? Turn::Yielded : Turn::Waiting;

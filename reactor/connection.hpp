@@ -23,7 +23,7 @@ class Connection {
   };
 
   // A surplus client, one over --maxclients, is only told so.
-  Connection(Descriptor socket, Workspace& workspace, bool surplus);
+  Connection(Descriptor socket, Workspace& shared, bool surplus);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -66,14 +66,14 @@ class Connection {
   Turn absorb_input();
   Gate gate(Ticket ticket) const;
   void close();
-  Service& service() const { return workspace_.service; }
+  Workspace& workspace() const { return session_.workspace(); }
+  Service& service() const { return workspace().service; }
 
   State state_ = State::Reading;
   bool surplus_;
   bool backlog_ = false;       // the session's input may hold whole requests
   bool sends_little_ = false;  // its last input was short, so the next probably is
   Socket socket_;
-  Workspace& workspace_;
   Session session_;
   std::unique_ptr<Unsent> unsent_;  // exactly while Writing
   Instant deadline_ = Instant::max();

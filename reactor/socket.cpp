@@ -55,9 +55,11 @@ std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at
 }
 
 void Socket::gather_input(std::size_t awaited) {
-  const auto mebibytes = static_cast<std::uint8_t>(std::min<std::size_t>(awaited >> 20, 2));
-  if (mebibytes == std::exchange(gathered_mebibytes_, mebibytes)) return;
-  const int low_water = std::max(1, mebibytes << 20);
+  constexpr std::size_t kStep = 32 << 10;
+  const auto steps =
+      static_cast<std::uint8_t>(awaited < 4 * kStep ? 0 : std::min<std::size_t>(awaited / kStep, 64));
+  if (steps == std::exchange(gathered_steps_, steps)) return;
+  const int low_water = std::max(1, static_cast<int>(steps * kStep));
   ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof low_water);
 }
 

@@ -41,7 +41,7 @@ class Socket {
   Descriptor descriptor_;
   std::uint32_t received_ = 0;
   std::uint32_t sent_ = 0;
-  std::uint8_t gathered_mebibytes_ = 0;
+  std::uint8_t gathered_steps_ = 0;
   bool readable_ = false;
   bool writable_ = true;
   bool saw_hangup_or_urgent_ = false;

@@ -70,9 +70,10 @@ bool Store::evict_one() {
 }
 
 bool Store::promotable() const {
-  return std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
-    return database && (database->heap().promotable() || database->index().heap().promotable());
-  });
+  return memory_.pages().promotable() ||
+         std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
+           return database && (database->heap().promotable() || database->index().heap().promotable());
+         });
 }
 
 void Store::promote() {
@@ -81,6 +82,7 @@ void Store::promote() {
     if (database->index().heap().promotable()) return database->index().heap().promote_one();
     if (database->heap().promotable()) return database->heap().promote_one();
   }
+  memory_.pages().promote_one();
 }
 
 bool Store::free_some_flushed() {

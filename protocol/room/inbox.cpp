@@ -29,10 +29,16 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
     if (need.buffer > memory.usable() / 2) return {.need = need};
     if (!granted && (!memory.has_room(read) || !room.may_receive(client, need))) return {.need = need};
   }
+  const std::size_t likely = size() == 0 ? expected.habit.likely_size() : 0;
+  if (likely > 0 && room.can_set_aside(likely) && memory.fits(likely)) {
+    own_ = std::make_unique<Buffer>(memory);
+    own_->reserve_in_all(likely, Buffer::Booking::Overdraw);
+    return space_in(*own_, likely);
+  }
   if (size() <= kCarriedBytes && !large) {
     if (own_) shared.append(own_->view());
     own_.reset();
-    return space_in(shared, expected.follows_large && shared.empty() ? kFirstLook : read);
+    return space_in(shared, expected.habit.sends_large() && shared.empty() ? kFirstLook : read);
   }
 
   try {

@@ -16,12 +16,32 @@ class Inbox {
   static constexpr std::size_t kCarriedBytes = 16 * kKiB;
   static constexpr std::size_t kSharedBytes = kCarriedBytes + kReadBytes;
 
+  // A client that has sent large values will probably send more, and often of one size.
+  class Habit {
+   public:
+    void note(std::size_t request_bytes) {
+      if (request_bytes < kBlobBytes && recent_ == 0) return;
+      const std::size_t steps =
+          request_bytes < kBlobBytes ? 0 : std::min<std::size_t>(request_bytes / kStep + 1, UINT8_MAX);
+      repeats_ = steps == steps_ && steps < UINT8_MAX;
+      steps_ = static_cast<std::uint8_t>(steps);
+      recent_ = steps > 0 ? 4 : recent_ - 1;
+    }
+    bool sends_large() const { return recent_ > 0; }
+    std::size_t likely_size() const { return repeats_ ? steps_ * kStep : 0; }
+
+   private:
+    static constexpr std::size_t kStep = 4 * kKiB;
+    std::uint8_t recent_ = 0;  // counts down with each small request
+    std::uint8_t steps_ = 0;
+    bool repeats_ = false;
+  };
   // What is known of the unfinished request at the front.
   struct Expected {
     std::size_t size = 0;         // at least
     bool is_large_value = false;  // with at most a few options after it
     bool is_stored_in_place = false;
-    bool follows_large = false;
+    Habit habit;
     bool is_behind = false;  // nothing is known, since it need not be at the front
     std::size_t queued = 0;  // earlier commands of its transaction
   };

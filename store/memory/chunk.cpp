@@ -1,6 +1,5 @@
 #include "store/memory/chunk.hpp"
 
-#include <linux/mman.h>
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
@@ -9,7 +8,6 @@
 namespace miftah {
 namespace {
 
-constexpr std::size_t kHugePage = 2 * kMiB;
 // Keeps a chunk that hovers around a boundary from being promoted again and again.
 constexpr std::size_t kPromotionMargin = 64 * kKiB;
 
@@ -77,7 +75,7 @@ bool Chunk::promotable() const {
 
 void Chunk::promote() {
   ::madvise(base_ + huge_, kHugePage, MADV_HUGEPAGE);
-  ::madvise(base_ + huge_, kHugePage, MADV_COLLAPSE);
+  ::madvise(base_ + huge_, kHugePage, kCollapseAdvice);
   huge_ += kHugePage;
 }
 

@@ -127,6 +127,10 @@ class Scratch : public std::pmr::monotonic_buffer_resource {
 // From this size on, malloc() is told to give a block a mapping of its own, which free() returns at once.
 constexpr std::size_t kMappedBlock = 64 * kKiB;
 
+constexpr std::size_t kHugePage = 2 * kMiB;
+// MADV_COLLAPSE, which headers before Linux 6.1 lack.
+constexpr int kCollapseAdvice = 25;
+
 std::size_t page_bytes();
 inline std::size_t round_up(std::size_t size, std::size_t power_of_two) {
   return (size + power_of_two - 1) & ~(power_of_two - 1);

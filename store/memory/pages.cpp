@@ -48,6 +48,9 @@ class Pages::Arena : public Keeper {
     const std::size_t before = std::count(flags.begin(), flags.end(), 1) * page_bytes();
     std::fill(flags.begin(), flags.end(), is_idle ? 1 : 0);
     set_idle(idle() - before + (is_idle ? size : 0));
+    if (is_idle || before == size) return;
+    promoted_ = 0;
+    pages.promotable_ = true;
   }
 
   // Its other idle pages will probably be wanted soon too.
@@ -66,6 +69,21 @@ class Pages::Arena : public Keeper {
     }
     base_ = static_cast<char*>(moved);
     idle_pages_.resize(size / page_bytes());
+  }
+
+  // Makes one more page huge, if one is wholly resident. The kernel is not left free to do so, or it would
+  // fill what trim() returns.
+  bool promote() {
+    for (promoted_ = std::max(promoted_, -reinterpret_cast<std::uintptr_t>(base_) % kHugePage);
+         promoted_ + kHugePage <= size();) {
+      char* page = base_ + std::exchange(promoted_, promoted_ + kHugePage);
+      if (!is_resident(page, page + kHugePage)) continue;
+      ::madvise(base_, size(), MADV_HUGEPAGE);
+      ::madvise(page, kHugePage, kCollapseAdvice);
+      ::madvise(base_, size(), MADV_NOHUGEPAGE);
+      return true;
+    }
+    return false;
   }
 
   void trim() override {
@@ -97,8 +115,18 @@ class Pages::Arena : public Keeper {
     return std::span(idle_pages_).subspan((bytes - base_) / page_bytes(), size / page_bytes());
   }
 
+  bool is_resident(char* begin, char* end) {
+    for (const Run* run = first; run != nullptr; run = run->after) {
+      char* from = std::max(begin, run->bytes);
+      const std::ptrdiff_t size = std::min(end, run->bytes + run->size) - from;
+      if (size > 0 && run->is_free() && std::ranges::count(flags_of(from, size), 0) > 0) return false;
+    }
+    return true;
+  }
+
   std::vector<std::uint8_t> idle_pages_;
   char* base_;
+  std::size_t promoted_ = 0;  // how far promote() has looked
 };
 
 Pages::Pages(Memory& memory) : memory_(memory) {}
@@ -130,6 +158,10 @@ Pages::Run* Pages::find_free(std::size_t size, bool whole_arena) {
   }
   if (found != free_.end() && found->first >= kCold) found = free_.lower_bound(kCold + size);
   return found != free_.end() && found->first < kSetAside ? found->second : nullptr;
+}
+
+void Pages::promote_one() {
+  promotable_ = std::any_of(arenas_.begin(), arenas_.end(), [](Arena& arena) { return arena.promote(); });
 }
 
 bool Pages::has_own_arena(const Run& run) {

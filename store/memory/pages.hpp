@@ -45,6 +45,10 @@ class Pages {
   // Changes the counts, moves the run to the account that it then belongs to, and frees it at zero.
   static void refer(Run& run, int keys, int clients);
 
+  // Huge pages make the kernel's copies faster. Making one can take milliseconds.
+  bool promotable() const { return promotable_; }
+  void promote_one();
+
  private:
   Run* find_free(std::size_t size, bool whole_arena);
   Run& new_run(Arena& arena, char* bytes, std::size_t size, Run* before);
@@ -57,6 +61,7 @@ class Pages {
   Memory& memory_;
   FreeRuns free_;  // by size, those with resident pages first
   std::list<Arena> arenas_;
+  bool promotable_ = false;
 };
 
 }  // namespace miftah
