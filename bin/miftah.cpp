@@ -126,6 +126,8 @@ int serve(const Options& options, const Signals& signals) {
     spdlog::info("loaded {} keys from {}", store.size(), options.directory);
   }
 
+  // Serving pages in more code and stack. That comes out of what the keys leave for clients.
+  memory.book(512 * kKiB);
   Service service(store, options.evict ? WhenFull::Evict : WhenFull::Refuse);
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <charconv>
@@ -64,20 +63,24 @@ bool Directory::sync() const {
 }
 
 // No sound file comes near twice the usual size, so whatever lies beyond is damage that need not be read.
-MappedFile::MappedFile(const Directory& directory, FileNumber file)
-    : size_(std::min<std::size_t>(fs::file_size(directory.path_of(file)), 2 * kFileBytes)) {
-  if (size_ == 0) return;
-  const std::string failure = "cannot read " + directory.path_of(file).string();
-  const Descriptor input = directory.open(file, O_RDONLY);
-  require(static_cast<bool>(input), failure);
-  mapping_ = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, input.get(), 0);
-  // Populating turns a bad sector into an error here, not a signal later. Linux before 5.14 lacks it.
-  require(mapping_ != MAP_FAILED && (::madvise(mapping_, size_, MADV_POPULATE_READ) == 0 || errno == EINVAL),
-          failure);
+FileReader::FileReader(const Directory& directory, FileNumber file)
+    : failure_("cannot read " + directory.path_of(file).string()), file_(directory.open(file, O_RDONLY)) {
+  require(static_cast<bool>(file_), failure_);
+  size_ = std::min<std::size_t>(fs::file_size(directory.path_of(file)), 2 * kFileBytes);
 }
 
-MappedFile::~MappedFile() {
-  if (size_ > 0) ::munmap(mapping_, size_);
+std::string_view FileReader::read(std::size_t offset, std::size_t bytes) {
+  constexpr std::size_t kWindow = 256 * kKiB;
+  if (offset >= size_) return {};
+  bytes = std::min(bytes, size_ - offset);
+  if (offset < window_offset_ || offset + bytes > window_offset_ + window_.size()) {
+    window_offset_ = offset;
+    window_.resize(std::min(std::max(bytes, kWindow), size_ - offset));
+    require(::pread(file_.get(), window_.data(), window_.size(), static_cast<off_t>(offset)) ==
+                std::ssize(window_),
+            failure_);
+  }
+  return std::string_view(window_).substr(offset - window_offset_, bytes);
 }
 
 // A short write is followed by another, which either finishes or says why it cannot.

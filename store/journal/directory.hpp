@@ -33,19 +33,21 @@ class Directory {
   Descriptor descriptor_;
 };
 
-// One file's bytes, mapped, which spares replay a copy. For start-up: it throws.
-class MappedFile {
+// Reads a file through a window, so that start-up stays within the memory limit. For start-up: it throws.
+class FileReader {
  public:
-  MappedFile(const Directory& directory, FileNumber file);
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile();
+  FileReader(const Directory& directory, FileNumber file);
 
-  std::string_view bytes() const { return {static_cast<const char*>(mapping_), size_}; }
+  std::size_t size() const { return size_; }
+  // As much of these bytes as the file has. The view dies at the next call.
+  std::string_view read(std::size_t offset, std::size_t bytes);
 
  private:
+  std::string failure_;
+  Descriptor file_;
   std::size_t size_;
-  void* mapping_ = nullptr;
+  std::string window_;
+  std::size_t window_offset_ = 0;
 };
 
 // Reports failure through errno.

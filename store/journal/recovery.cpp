@@ -98,12 +98,13 @@ void set_aside_after(Position end, const Directory& directory, const Survey& sur
 
 // After a failed sync the page cache can hold bytes that no later sync would write, so they are rewritten.
 void secure(const Directory& directory, Position unsynced) {
-  const std::string contents(MappedFile(directory, unsynced.file).bytes());
+  FileReader reader(directory, unsynced.file);
   const Descriptor file = directory.open(unsynced.file, O_WRONLY);
-  require(file &&
-              write_at(file, std::string_view(contents).substr(std::min(unsynced.offset, contents.size())),
-                       unsynced.offset) &&
-              ::fdatasync(file.get()) == 0,
+  bool written = static_cast<bool>(file);
+  for (std::size_t offset = unsynced.offset; written && offset < reader.size(); offset += kMaxChangeValue) {
+    written = write_at(file, reader.read(offset, kMaxChangeValue), offset);
+  }
+  require(written && ::fdatasync(file.get()) == 0,
           "cannot sync " + directory.path_of(unsynced.file).string());
 }
 

@@ -33,23 +33,24 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
 
 void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
             const Progress& progress, const ChangeHandler& handle) {
-  std::optional<MappedFile> mapped;
-  std::string_view contents;
-  FileNumber mapped_file = 0;
+  std::unique_ptr<FileReader> reader;
+  FileNumber open_file = 0;
   for (Position place = run.begin; place < run.end;) {
     if (const auto abandoned = survey.abandoned.find(place); abandoned != survey.abandoned.end()) {
       place = abandoned->second;
       continue;
     }
-    if (std::exchange(mapped_file, place.file) != place.file) {
+    if (std::exchange(open_file, place.file) != place.file) {
       progress("replaying", (place.file - run.begin.file) * kFileBytes,
                (run.end.file - run.begin.file) * kFileBytes + run.end.offset);
-      contents = mapped.emplace(directory, place.file).bytes();
+      reader.reset();
+      reader = std::make_unique<FileReader>(directory, place.file);
       place.offset = std::max<std::uint64_t>(place.offset, kFileHeaderBytes);
     }
-    const std::string_view rest = contents.substr(std::min(place.offset, contents.size()));
+    const std::string_view rest = reader->read(place.offset, sizeof(PieceHeader));
     const auto header = rest.size() >= sizeof(PieceHeader) ? load<PieceHeader>(rest.data()) : PieceHeader{};
-    if (!header.sound_at(place) || !replay_piece(rest.substr(sizeof header, header.size), store, handle)) {
+    if (!header.sound_at(place) ||
+        !replay_piece(reader->read(place.offset + sizeof header, header.size), store, handle)) {
       throw std::runtime_error(fmt::format("{} holds a malformed frame at offset {}",
                                            directory.path_of(place.file).string(), place.offset));
     }

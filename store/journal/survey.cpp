@@ -58,20 +58,19 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
   for (const auto& [file, size] : sizes) {
     progress("checking", done, total);
     done += size;
-    const MappedFile mapped(directory, file);
-    const std::string_view contents = mapped.bytes();
-    versions[file] = version_of(directory, file, contents);
+    FileReader reader(directory, file);
+    versions[file] = version_of(directory, file, reader.read(0, kFileHeaderBytes));
 
     // Past damage the search goes on byte by byte: a later header may say that the damage was synced.
-    for (Position place{file, kFileHeaderBytes}; place.offset + sizeof(PieceHeader) <= contents.size();) {
-      const auto header = load<PieceHeader>(contents.data() + place.offset);
+    for (Position place{file, kFileHeaderBytes}; place.offset + sizeof(PieceHeader) <= reader.size();) {
+      const auto header = load<PieceHeader>(reader.read(place.offset, sizeof(PieceHeader)).data());
       if (!header.sound_at(place)) {
         ++place.offset;
         continue;
       }
       first_file = std::max(first_file, header.first_file);
       synced = std::max(synced, header.synced());
-      if (header.describes(contents.substr(place.offset + sizeof header, header.size))) {
+      if (header.describes(reader.read(place.offset + sizeof header, header.size))) {
         const bool opens_file = versions[file] != 0 && place.offset == kFileHeaderBytes;
         finder.add(opens_file ? Position{file, 0} : place, header.next(place), header.flags);
       }
