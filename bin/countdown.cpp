@@ -1,6 +1,6 @@
 // The executor on its own: `countdown 5 2 9` runs one task per argument and says when each finishes.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <span>

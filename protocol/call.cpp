@@ -1,6 +1,6 @@
 #include "protocol/call.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "protocol/text.hpp"
 

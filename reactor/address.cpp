@@ -1,6 +1,6 @@
 #include "reactor/address.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <sys/un.h>
 

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"

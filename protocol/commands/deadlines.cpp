@@ -1,6 +1,6 @@
 #include "protocol/commands/deadlines.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/text.hpp"

@@ -1,6 +1,6 @@
 #include "protocol/commands/commands.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace miftah::commands {
 namespace {

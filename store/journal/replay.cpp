@@ -1,6 +1,6 @@
 #include "store/journal/replay.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
