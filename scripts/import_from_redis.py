@@ -3,6 +3,7 @@
 
 The source is only read. A key that the target already has is overwritten, so a run can be repeated.
 Credentials come from the environment: SOURCE_PASSWORD, SOURCE_USERNAME and MIFTAH_PASSWORD.
+The exit status is 0 if every key was copied, 3 if some were skipped, and 1 after an error.
 """
 
 import argparse
@@ -20,6 +21,7 @@ MAX_VALUE_BYTES = 64 << 20
 SCAN_COUNT = 1000
 BATCH_BYTES = 8 << 20
 TIMEOUT_SECONDS = 60
+EXIT_SKIPPED = 3  # argparse takes 2
 
 Request = Sequence[bytes | str | int]
 
@@ -113,6 +115,9 @@ class Importer:
         for number in re.findall(rb"^db(\d+):", keyspace, re.MULTILINE):
             self._copy_database(int(number))
 
+    def skipped_any(self) -> bool:
+        return bool(self._skipped)
+
     def report(self) -> str:
         lines = [f"copied {self._copied} keys, skipped {self._skipped.total()}"]
         for reason, count in sorted(self._skipped.items()):
@@ -141,17 +146,27 @@ class Importer:
             cursor, keys = self._source.call("SCAN", cursor or 0, "COUNT", SCAN_COUNT)
             yield keys
 
+    def _ask(self, keys: list[bytes], first: str, second: str) -> Iterator[tuple[bytes, Any, Any]]:
+        """Each key with the source's replies to two commands. Any refusal but WRONGTYPE ends the run."""
+        # Not a transaction: a Redis that is over its memory limit refuses to queue even reads.
+        replies = self._source.pipeline([(command, key) for key in keys for command in (first, second)])
+        for reply in replies:
+            if isinstance(reply, Refusal) and not reply.startswith("WRONGTYPE"):
+                self._source.require(reply)
+        return zip(keys, replies[::2], replies[1::2])
+
     def _batches(self, keys: list[bytes]) -> Iterator[list[bytes]]:
         """The keys that can be copied, in groups whose values fit in memory together."""
-        replies = self._source.pipeline([(command, key) for key in keys for command in ("TYPE", "STRLEN")])
         batch: list[bytes] = []
         size = 0
-        for key, kind, length in zip(keys, replies[::2], replies[1::2]):
-            if self._source.require(kind) not in ("string", "none"):
+        for key, kind, length in self._ask(keys, "TYPE", "STRLEN"):
+            if kind not in ("string", "none"):
                 self._skip(key, f"of type {kind}")
+            elif isinstance(length, Refusal):
+                self._skip(key, "changed in type during the run")
             elif len(key) > MAX_KEY_BYTES:
                 self._skip(key, f"with a key over {MAX_KEY_BYTES} bytes")
-            elif self._source.require(length) > MAX_VALUE_BYTES:
+            elif length > MAX_VALUE_BYTES:
                 self._skip(key, f"with a value over {MAX_VALUE_BYTES >> 20} MiB")
             else:
                 if batch and size + length > BATCH_BYTES:
@@ -167,14 +182,13 @@ class Importer:
         # need not agree, and a slow copy never lengthens a key's life.
         seconds, micros = self._target.call("TIME")
         now = int(seconds) * 1000 + int(micros) // 1000
-        reads: list[Request] = [(command, key) for key in keys for command in ("GET", "PTTL")]
-        replies = [*map(self._source.require, self._source.pipeline([("MULTI",), *reads, ("EXEC",)]))][-1]
         writes: list[Request] = []
-        for key, value, time_left in zip(keys, replies[::2], replies[1::2]):
-            if isinstance(value, bytes) and time_left >= -1:
+        for key, value, time_left in self._ask(keys, "GET", "PTTL"):
+            # A key that has expired or been deleted since the scan is no loss, so it is not a skip.
+            if isinstance(value, Refusal):
+                self._skip(key, "changed in type during the run")
+            elif value is not None and time_left >= -1:
                 writes.append(("SET", key, value, *(("PXAT", now + time_left) if time_left >= 0 else ())))
-            else:
-                self._skip(key, "gone or changed in type during the run")
         outcomes = self._target.pipeline(writes)
         self._copied += outcomes.count("OK")
         for outcome in outcomes:
@@ -197,7 +211,7 @@ def main() -> int:
     except (Failure, KeyboardInterrupt) as cause:
         print(f"import stopped: {str(cause) or 'interrupted'}", file=sys.stderr)
         return 1
-    return 0
+    return EXIT_SKIPPED if importer.skipped_any() else 0
 
 
 if __name__ == "__main__":

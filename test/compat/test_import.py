@@ -1,5 +1,7 @@
 """scripts/import_from_redis.py moves strings out of a real Redis."""
 
+import shutil
+
 import pytest
 import redis
 
@@ -53,7 +55,9 @@ def test_what_cannot_be_copied_is_reported(source, port):
     old.hset("user", "name", "x")
     old.rpush(b"queue\n", "job")
     redis.Redis(HOST, source, 16).set("far", 1)
-    assert import_keys(source, port).stdout.splitlines() == [
+    result = import_keys(source, port, check=False)
+    assert result.returncode == 3
+    assert result.stdout.splitlines() == [
         "copied 1 keys, skipped 5",
         "  1 in database 16 (the last is 15), such as 'far'",
         "  1 of type hash, such as 'user'",
@@ -73,6 +77,35 @@ def test_credentials_come_from_the_environment(tmp_path):
         assert refused.returncode == 1 and f"{port}: NOAUTH" in refused.stdout
         import_keys(path, port, SOURCE_USERNAME="reader", SOURCE_PASSWORD="read", MIFTAH_PASSWORD="new")
         assert redis.Redis(HOST, port, password="new").get("a") == b"1"
+
+
+@pytest.fixture(params=["7.0", "8.8"])
+def redis_directory(request, tmp_path):
+    if request.param == "8.8":
+        return REDIS_BIN
+    # Debian's redis-server is this same link into redis-tools, so no service needs installing.
+    (tmp_path / "redis-server").symlink_to(shutil.which("redis-check-rdb"))
+    return tmp_path
+
+
+def test_a_full_source_is_copied(redis_directory, port):
+    pairs = {b"key:%d" % number: b"x" * 10_000 for number in range(500)}
+    with peer(redis_directory) as source:
+        old = redis.Redis(HOST, source)
+        old.mset(pairs)
+        old.config_set("maxmemory", "2mb")
+        with pytest.raises(redis.OutOfMemoryError):
+            old.set("one more", 1)
+        assert import_keys(source, port).stdout == "copied 500 keys, skipped 0\n"
+    assert contents(port, 0) == pairs
+
+
+def test_a_source_that_refuses_a_read_stops_the_run(source, port):
+    old = redis.Redis(HOST, source)
+    old.set("a", 1)
+    old.execute_command("ACL", "SETUSER", "default", "-get")
+    result = import_keys(source, port, check=False)
+    assert result.returncode == 1 and f"{source}: NOPERM" in result.stdout
 
 
 def test_a_full_target_stops_the_run_with_a_true_count(source):
