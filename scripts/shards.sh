@@ -1,21 +1,42 @@
 #!/usr/bin/env bash
 # Runs COUNT servers behind twemproxy, in the foreground, and restarts a server that dies.
-# The proxy listens on PORT, the servers on the next COUNT ports, the proxy's statistics on the one after.
-# Usage: [PORT=7878] [DIR=miftah-data/shards] [SERVER=build/miftah] shards.sh COUNT [SERVER_FLAG...]
 set -euo pipefail
 umask 077
 
+name=${0##*/}
+usage="usage: $name COUNT [SERVER_FLAG...]"
+
 fail() {
-  echo "shards.sh: $*" >&2
+  echo "$name: $*" >&2
   exit 1
 }
 
-scripts=$(dirname "$0")
-server=${SERVER:-$scripts/../build/miftah}
+here=$(dirname "$(realpath "$0")")
+if [[ -f $here/nutcracker.yml ]]; then # a checkout
+  template=$here/nutcracker.yml server=${SERVER:-${here%/*}/build/miftah}
+else
+  template=${here%/*}/share/miftah/nutcracker.yml server=${SERVER:-$here/miftah}
+fi
 port=${PORT:-7878}
 dir=${DIR:-miftah-data/shards}
 count=${1:-}
-[[ $count =~ ^[1-9][0-9]{0,2}$ ]] || fail "usage: shards.sh COUNT [SERVER_FLAG...]"
+if [[ $count == -h || $count == --help ]]; then
+  cat <<HELP
+$usage
+
+Runs COUNT servers behind twemproxy, in the foreground, and restarts a server that dies.
+The flags go to every server. Give --maxmemory, which is per server.
+
+Environment:
+  PORT             The proxy's port ($port). The servers take the next COUNT ports,
+                   and the proxy's statistics the one after.
+  DIR              Where journals and logs go ($dir)
+  SERVER           The server to run ($server)
+  MIFTAH_PASSWORD  If set, the proxy and every server require it
+HELP
+  exit 0
+fi
+[[ $count =~ ^[1-9][0-9]{0,2}$ ]] || fail "$usage"
 [[ $port =~ ^[1-9][0-9]{0,4}$ ]] || fail "PORT is not a port: $port"
 flags=("${@:2}")
 command -v "$server" >/dev/null || fail "no server at $server: run make, or set SERVER"
@@ -31,7 +52,7 @@ claim_directory() {
 }
 
 proxy_configuration() {
-  sed -e "s/^  listen: .*/  listen: 127.0.0.1:$port/" -e '/^    - /d' "$scripts/nutcracker.yml"
+  sed -e "s/^  listen: .*/  listen: 127.0.0.1:$port/" -e '/^    - /d' "$template"
   for ((shard = 1; shard <= count; ++shard)); do
     echo "    - 127.0.0.1:$((port + shard)):1 shard-$shard"
   done

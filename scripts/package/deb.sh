@@ -1,41 +1,30 @@
 #!/usr/bin/env bash
-# Builds a Debian package. Needs no root.
+# Builds a Debian package and checks it. Needs no root.
 # Usage: deb.sh BINARY VERSION OUTPUT_DIR
 set -euo pipefail
 
 (($# == 3)) || { echo "usage: deb.sh BINARY VERSION OUTPUT_DIR" >&2; exit 2; }
 binary=$1 version=$2 output=$3
 here=$(dirname "$0")
-architecture=$(dpkg --print-architecture)
+package=miftah_${version}_$(dpkg --print-architecture).deb
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-root=$scratch/debian/miftah
+source=$scratch/source
 umask 022
 
-"$here/install.sh" "$binary" "$root" /usr >/dev/null
-strip "$root/usr/bin/miftah"
-gzip -9n "$root"/usr/share/man/man1/*
+"$here/install.sh" "$binary" "$source/staged" /usr >/dev/null
+cp -r "$here/debian" "$source"
+cat >"$source/debian/changelog" <<CHANGELOG
+miftah ($version) unstable; urgency=medium
 
-mkdir "$root/DEBIAN"
-install -m 755 "$here"/debian/* "$root/DEBIAN"
-echo /etc/default/miftah >"$root/DEBIAN/conffiles"
+  * Version $version. Before upgrading, read /usr/share/doc/miftah/changelog.md.
 
-# dpkg-shlibdeps wants to stand in a source package, though an empty one will do.
-touch "$scratch/debian/control"
-libraries=$(cd "$scratch" && dpkg-shlibdeps -O "$root/usr/bin/miftah")
+ -- $(sed -n 's/^Maintainer: //p' "$here/debian/control")  $(date -R -d "@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}")
+CHANGELOG
 
-cat >"$root/DEBIAN/control" <<CONTROL
-Package: miftah
-Version: $version
-Architecture: $architecture
-Maintainer: The miftah authors <${DEBEMAIL:-root@localhost}>
-Installed-Size: $(du -sk "$root" | cut -f1)
-Depends: ${libraries#shlibs:Depends=}
-Section: database
-Priority: optional
-Description: single-threaded key/value server
- Keeps strings in memory, within a fixed limit, and journals every write.
- It speaks a line protocol for nc and the Redis protocol on the same port.
-CONTROL
+(cd "$source" && MAKEFLAGS='' dpkg-buildpackage --build=binary --no-sign --no-pre-clean >/dev/null)
+cp "$scratch/$package" "$output"
 
-dpkg-deb --root-owner-group --build "$root" "$output/miftah_${version}_$architecture.deb"
+"$here/check_deb.sh" "$output/$package"
+echo "built $output/$package"
+lintian --fail-on error,warning "$output/$package"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the server, its backup script, manual, systemd unit and settings.
+# Installs the server, its tools, manuals, systemd unit and settings.
 # Usage: install.sh BINARY DESTDIR PREFIX
 set -euo pipefail
 
@@ -20,12 +20,16 @@ put_template() {
   text=$(<"$1")
   text=${text//@BINDIR@/"$prefix/bin"}
   text=${text//@DOCDIR@/"$prefix/share/doc/miftah"}
+  text=${text//@DATADIR@/"$prefix/share/miftah"}
   put 644 <(echo "${text//@SETTINGS@/"$settings"}") "$2"
 }
 
 put 755 "$binary" "$prefix/bin/miftah"
 put 755 "$here/../backup.sh" "$prefix/bin/miftah-backup"
-put_template "$here/miftah.1.in" "$prefix/share/man/man1/miftah.1"
+put 755 "$here/../import_from_redis.py" "$prefix/bin/miftah-import"
+put 755 "$here/../shards.sh" "$prefix/bin/miftah-shards"
+put 644 "$here/../nutcracker.yml" "$prefix/share/miftah/nutcracker.yml"
+for manual in "$here"/*.1.in; do put_template "$manual" "$prefix/share/man/man1/$(basename "$manual" .in)"; done
 put 644 <(echo '.so man1/miftah.1') "$prefix/share/man/man1/miftah-backup.1"
 put_template "$here/miftah.service.in" "$prefix/lib/systemd/system/miftah.service"
 put 644 "$here/../../LICENSE" "$prefix/share/doc/miftah/copyright"
