@@ -81,6 +81,34 @@ def test_a_killed_shard_comes_back_with_its_data_while_the_others_serve(cluster)
     assert client.mget(*PAIRS) == [*(PAIRS | {other_keys[0]: b"written during the outage"}).values()]
 
 
+def test_a_full_shard_fails_the_requests_of_other_clients_even_those_it_ran(cluster):
+    shard, value = cluster.shards[0], b"x" * 5000
+    refused_key, deleted_key = shard.keys()[:2]
+    with pytest.raises(redis.OutOfMemoryError):
+        for number in range(100_000):
+            shard.set(f"filler:{number}", value)
+    writer, bystander = (cluster.client().connection_pool.get_connection() for _ in range(2))
+    pid = int((cluster.directory / "shard-1.pid").read_text())
+    os.kill(pid, signal.SIGSTOP)  # keeps both requests in flight together
+    try:
+        for connection, request in (writer, ("SET", refused_key, value)), (bystander, ("DEL", deleted_key)):
+            connection.send_command(*request)
+            cluster.client().ping()  # the proxy has one thread, so by now it has passed the request on
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    for connection in writer, bystander:
+        with pytest.raises(redis.ResponseError, match="^Invalid argument$"):
+            connection.read_response()
+    wait_until(lambda: not shard.exists(deleted_key))
+    assert cluster.client().get(refused_key) == PAIRS[refused_key]
+
+
+def test_the_proxy_drops_a_client_whose_key_is_over_the_documented_size(cluster):
+    with Wire(cluster.port) as wire:
+        assert wire.call("SET", "k" * 16335, 1).body == b"OK"
+        assert wire.call("SET", "k" * 16336, 1) == CLOSED
+
+
 def test_a_stop_ends_every_process_and_a_restart_needs_the_same_count(tmp_path):
     cluster = Cluster(tmp_path)
     with cluster.started():
