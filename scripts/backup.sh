@@ -11,6 +11,11 @@ fail() {
   exit 1
 }
 
+# Some file systems have no sync for directories.
+sync_directory() {
+  sync -- "$1" 2>/dev/null || sync --file-system -- "$1"
+}
+
 (($# == 2)) || fail "usage: backup.sh DATA_DIR NEW_DIR"
 [[ -d $1 ]] || fail "$1 is not a directory"
 data=$(realpath -e -- "$1")
@@ -44,7 +49,13 @@ done
 # The copy takes its name only when it is whole and synced. Its last file may end in the middle of a write,
 # which a server trims as it would after a crash.
 partial=$(mktemp -d "$target.partial-XXXXXX")
+# By this note a server knows a copy of the backup that was cut short. It is first by name and by age, so that
+# such a copy is likely to have it.
+note=$partial/0-backup-bytes
+touch -- "$note"
 cp -r -- "$links/." "$partial"
-find "$partial" -exec sync -- {} +
+find "$partial" -name '*.journal' -printf '%s\n' | awk '{ sum += $1 } END { printf "%.0f\n", sum }' >"$note"
+find "$partial" -type f -exec sync -- {} +
+sync_directory "$partial"
 mv -T -- "$partial" "$target"
-sync -- "$(dirname "$target")"
+sync_directory "$(dirname "$target")"

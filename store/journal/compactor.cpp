@@ -107,6 +107,7 @@ bool Compactor::run_to_end() {
 }
 
 bool Compactor::close_journal() {
+  journal_.check_files();
   if (journal_.health() == Journal::Health::Stalled) journal_.retry();
   journal_.settle();
   return journal_.accepts_writes() || (journal_.health() != Journal::Health::Stalled && run_to_end());

@@ -12,6 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kLockName = "lock";
+
 // Syncs each parent too: a journal is no more durable than the entry of its directory.
 void create_private(const fs::path& path) {
   std::error_code ignored;
@@ -22,30 +24,59 @@ void create_private(const fs::path& path) {
   sync_path(path.parent_path());
 }
 
+bool is_gone(int directory, const char* name) {
+  return ::faccessat(directory, name, F_OK, 0) != 0 && (errno == ENOENT || errno == ESTALE);
+}
+
 }  // namespace
 
 Directory::Directory(fs::path path) : path_(std::move(path)) {
   create_private(fs::absolute(path_));
-  const std::string failure = "cannot use the directory " + path_.string();
-  descriptor_ = Descriptor(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  require(descriptor_ && ::access(path_.c_str(), W_OK | X_OK) == 0, failure);
-  if (::flock(descriptor(), LOCK_EX | LOCK_NB) != 0) {
-    require(errno == EWOULDBLOCK, failure);
-    throw std::runtime_error(failure + ": it is in use by another server");
-  }
+  // Version 0.1.0 locks only the directory itself.
+  descriptor_ = open_locked(AT_FDCWD, path_.c_str(), O_RDONLY | O_DIRECTORY);
+  require(::access(path_.c_str(), W_OK | X_OK) == 0, failure());
+  lock_file();
+  can_sync_ = sync() || errno != EINVAL;
+}
+
+Descriptor Directory::open_locked(int parent, const char* name, int flags) const {
+  Descriptor opened(::openat(parent, name, flags | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (opened && ::flock(opened.get(), LOCK_EX | LOCK_NB) == 0) return opened;
+  require(errno == EWOULDBLOCK, failure());
+  throw std::runtime_error(failure() + ": it is in use by another server");
+}
+
+// NFS shows other hosts only the locks on files, and takes an exclusive one only on a file open for writing.
+void Directory::lock_file() {
+  lock_ = open_locked(descriptor(), kLockName, O_WRONLY | O_CREAT);
+}
+
+void Directory::restore() {
+  if (!is_gone(descriptor(), kLockName)) return;
+  if (struct stat status{}; ::fstat(descriptor(), &status) == 0 && status.st_nlink > 0) return lock_file();
+  Directory fresh(path_);
+  if (!fresh.list().empty()) throw std::runtime_error(failure() + ": it now holds another journal");
+  *this = std::move(fresh);
 }
 
 std::string Directory::name_of(FileNumber file) {
   return fmt::format("{:010}.journal", file);
 }
 
+FileNumber Directory::number_of(std::string_view name) {
+  FileNumber file = 0;
+  std::from_chars(name.data(), name.data() + name.size(), file);
+  return name == name_of(file) ? file : 0;
+}
+
+bool Directory::lacks(FileNumber file) const {
+  return is_gone(descriptor(), name_of(file).c_str());
+}
+
 std::map<FileNumber, std::size_t> Directory::list() const {
   std::map<FileNumber, std::size_t> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
-    const std::string name = entry.path().filename();
-    FileNumber file = 0;
-    std::from_chars(name.data(), name.data() + name.size(), file);
-    if (file > 0 && name == name_of(file)) files[file] = entry.file_size();
+    if (const FileNumber file = number_of(entry.path().filename().native())) files[file] = entry.file_size();
   }
   return files;
 }
@@ -59,7 +90,7 @@ bool Directory::remove(FileNumber file) const {
 }
 
 bool Directory::sync() const {
-  return ::fsync(descriptor()) == 0;
+  return !can_sync_ || ::fsync(descriptor()) == 0;
 }
 
 // No sound file comes near twice the usual size, so whatever lies beyond is damage that need not be read.
@@ -96,7 +127,7 @@ bool write_at(const Descriptor& file, std::string_view bytes, std::uint64_t offs
 
 void sync_path(const fs::path& path) {
   const Descriptor opened(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  require(opened && ::fsync(opened.get()) == 0, "cannot sync " + path.string());
+  require(opened && (::fsync(opened.get()) == 0 || errno == EINVAL), "cannot sync " + path.string());
 }
 
 }  // namespace miftah

@@ -15,10 +15,20 @@ class Directory {
   // Creates it, private to its owner, if it is missing. Throws if it is unusable or in use.
   explicit Directory(std::filesystem::path path);
 
+  // Makes the directory and its lock again if they have been deleted. Throws if it cannot.
+  void restore();
+
   static std::string name_of(FileNumber file);
+  // 0 if that is not the name of a journal file.
+  static FileNumber number_of(std::string_view name);
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path path_of(FileNumber file) const { return path_ / name_of(file); }
+  // In a backup that no server has opened yet, this file holds the size of all the others.
+  std::filesystem::path backup_note() const { return path_ / "0-backup-bytes"; }
   int descriptor() const { return descriptor_.get(); }
+  // Some file systems have no sync for directories.
+  bool can_sync() const { return can_sync_; }
+  bool lacks(FileNumber file) const;
 
   // The journal's files and their sizes. For start-up: it throws.
   std::map<FileNumber, std::size_t> list() const;
@@ -29,8 +39,14 @@ class Directory {
   bool sync() const;
 
  private:
+  std::string failure() const { return "cannot use the directory " + path_.string(); }
+  Descriptor open_locked(int parent, const char* name, int flags) const;
+  void lock_file();
+
   std::filesystem::path path_;
   Descriptor descriptor_;
+  Descriptor lock_;
+  bool can_sync_ = true;
 };
 
 // Reads a file through a window, so that start-up stays within the memory limit. For start-up: it throws.

@@ -12,14 +12,15 @@ constexpr std::size_t kPieceBytes = 512 * kKiB;
 
 }  // namespace
 
-Journal::Journal(const Directory& directory, const Tail& tail, Fsync fsync)
+Journal::Journal(Directory& directory, const Tail& tail, Fsync fsync)
     : fsync_(fsync),
-      writer_(directory, tail),
+      directory_(directory),
       syncer_(directory),
+      watch_(directory, syncer_.event()),
+      writer_(directory, syncer_, tail),
       buffer_(new char[Writer::kHeadroom + kPieceBytes + kMaxChangeBytes]),
       written_{tail},
-      fallback_{tail},
-      first_unsynced_(tail.end.file) {
+      fallback_{tail} {
   // Files before the start may go only once a frame that names the start is known to be synced.
   if (writer_.oldest_file() < tail.first_file) {
     owe_synced_frame();
@@ -142,11 +143,13 @@ void Journal::start_sync() {
   const FileNumber end_file = end.file + (end.offset > 0 ? 1 : 0);
   const Position synced = writer_.tail().synced;
   const bool new_files = end_file > synced.file + (synced.offset > 0 ? 1 : 0);
-  syncer_.start(first_unsynced_, end_file, new_files);
+  writer_.sync_last();
+  syncer_.start(new_files);
   syncing_ = written_;
 }
 
 void Journal::collect_sync() {
+  if (watch_.take_removals(std::max<FileNumber>(obsolete_below_, 1))) check_files();
   const std::optional<int> error = syncer_.collect();
   if (!error || !syncing_) return;
   const Mark covered = *syncing_;
@@ -159,7 +162,6 @@ void Journal::collect_sync() {
   if (covered.count > written_.count) return;  // cut back since
 
   synced_ = covered.count;
-  first_unsynced_ = covered.tail.end.file;
   writer_.tail().synced = covered.tail.end;
   frame_owed_ = true;
   if (health_ == Health::Settling && covered.tail.first_file == copy_file_) resume();
@@ -182,14 +184,14 @@ void Journal::settle() {
 
 bool Journal::begin_copy() {
   if (health_ == Health::Broken) {
-    if (syncing_ || !writer_.cut_back(fallback_.tail.end)) return false;
+    check_files();
+    if (syncing_ || !restore_directory() || !writer_.cut_back(fallback_.tail.end)) return false;
     buffered_ = 0;
     // The copy includes the changes that were lost, so it must count whole or not at all: one frame.
     health_ = Health::Rewriting;
   }
   if (!end_frame(PieceHeader::kEndsFile)) return false;
   copy_file_ = writer_.tail().end.file;
-  if (sync_failed_) first_unsynced_ = copy_file_;
   // Until a header names the new start, replay reads the copy on top of the old files, which lack
   // the deletes that were lost.
   for (Db db = 0; db < kDatabases && health_ == Health::Rewriting; ++db) {
@@ -206,9 +208,34 @@ void Journal::end_copy() {
 }
 
 void Journal::retry() {
-  if (!writer_.cut_back(fallback_.tail.end)) return;
+  check_files();
+  if (health_ != Health::Stalled || !writer_.cut_back(fallback_.tail.end)) return;
   if (write_piece(PieceHeader::kEndsFrame)) return resume();
   fail(Health::Stalled, "write", errno);
+}
+
+void Journal::check_files() {
+  const FileNumber deleted = writer_.forget_deleted(obsolete_below_);
+  if (deleted == 0) return;
+  if (health_ != Health::Broken) {
+    spdlog::error("{} was deleted; the whole store will be written out again",
+                  directory_.path_of(deleted).string());
+  }
+  Position& end = fallback_.tail.end;
+  if (end.offset > 0 && directory_.lacks(end.file)) end = {end.file + 1, 0};
+  fail(Health::Broken, "keep", ENOENT);
+}
+
+bool Journal::restore_directory() {
+  try {
+    directory_.restore();
+  } catch (const std::runtime_error& error) {
+    if (std::exchange(directory_failure_, error.what()) != error.what()) spdlog::error("{}", error.what());
+    return false;
+  }
+  directory_failure_.clear();
+  watch_.follow(directory_);
+  return true;
 }
 
 void Journal::fail(Health health, const char* action, int error) {
@@ -224,7 +251,6 @@ void Journal::fail(Health health, const char* action, int error) {
   writer_.tail() = fallback_.tail;
   new_start_.reset();
   synced_ = std::min(synced_, fallback_.count);
-  first_unsynced_ = fallback_.tail.synced.file;
 }
 
 // Counts the frame as one byte, so that it is waited for like any change.

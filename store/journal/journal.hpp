@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "store/journal/syncer.hpp"
+#include "store/journal/watch.hpp"
 #include "store/journal/writer.hpp"
 
 namespace miftah {
@@ -21,14 +21,14 @@ enum class Gate { Open, Wait, Lost };
 //
 //   Sound --write fails--> Stalled --retry()--> Sound
 //     |                       |
-//     +--changes are lost, or a sync fails--> Broken --begin_copy()--> Rewriting --end_copy()--> Settling
+//     +--data is deleted, lost or unsynced--> Broken --begin_copy()--> Rewriting --end_copy()--> Settling
 //                                                                                       --synced--> Sound
 class Journal {
  public:
   enum class Health { Sound, Stalled, Broken, Rewriting, Settling };
 
   // Goes on from `tail`, up to which the directory must be whole and synced.
-  Journal(const Directory& directory, const Tail& tail, Fsync fsync);
+  Journal(Directory& directory, const Tail& tail, Fsync fsync);
 
   // Serving clients
 
@@ -58,9 +58,9 @@ class Journal {
   enum class Urgency { None, WithinASecond, Now };
   Urgency sync_urgency() const;
   void start_sync();
-  // Call when sync_event() is readable.
+  // Call when sync_event() is readable, which it also is when a file has been deleted.
   void collect_sync();
-  int sync_event() const { return syncer_.event(); }
+  int sync_event() const { return watch_.event(); }
   // Blocks until all is synced and the log says so, or the journal fails.
   void settle();
 
@@ -79,6 +79,8 @@ class Journal {
   Health health() const { return health_; }
   // Tries again to write what a stalled journal has kept.
   void retry();
+  // Breaks the journal if any of its files has been deleted, so that the store is written out again.
+  void check_files();
 
   Fsync fsync() const { return fsync_; }
   const Writer& writer() const { return writer_; }
@@ -111,13 +113,16 @@ class Journal {
   void take_back();
   bool end_frame(std::uint32_t flags);
   bool write_piece(std::uint32_t flags);
+  bool restore_directory();
   void fail(Health health, const char* action, int error);
   void owe_synced_frame();
   void resume();
 
   Fsync fsync_;
-  Writer writer_;
+  Directory& directory_;
   Syncer syncer_;
+  Watch watch_;
+  Writer writer_;
   Health health_ = Health::Sound;
 
   std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): its pages stay untouched until needed
@@ -133,8 +138,8 @@ class Journal {
   Mark written_;
   Mark fallback_;  // what a failure cuts back to
   std::optional<Mark> syncing_;
-  FileNumber first_unsynced_;
   bool sync_failed_ = false;
+  std::string directory_failure_;  // the last that was logged
 
   FileNumber copy_file_ = 0;
   std::optional<NewStart> new_start_;

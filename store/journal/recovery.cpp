@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 
+#include <fstream>
+
 #include "store/journal/compactor.hpp"
 #include "store/journal/replay.hpp"
 
@@ -64,6 +66,27 @@ void check_fit(Store& store) {
   if (memory.stored() > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 
+// A journal that lacks its end looks like one that crashed, so a backup says how large it is.
+void check_backup(const Directory& directory, const Survey& survey) {
+  std::ifstream note(directory.backup_note());
+  std::size_t noted = 0;
+  if (!note || (note >> noted && noted == survey.bytes)) return;
+  throw std::runtime_error(
+      fmt::format("this copy of a backup holds {} bytes, but {} says {}; copy it again, or delete that file "
+                  "to start anyway",
+                  survey.bytes, directory.backup_note().string(), noted));
+}
+
+void mention_redis_files(const Directory& directory) {
+  for (const fs::path& path : fs::directory_iterator(directory.path())) {
+    if (path.extension() != ".rdb" && path.extension() != ".aof" && path.filename() != "appendonlydir")
+      continue;
+    spdlog::warn(
+        "{} is not read; to bring its keys in, load it in Redis, then run the importer (see docs/clients.md)",
+        path.string());
+  }
+}
+
 // Only the latest tail is kept, or a server that crashes again and again would fill the disk.
 void remove_earlier_tails(const Directory& directory) {
   for (const fs::path& path : fs::directory_iterator(directory.path())) {
@@ -110,9 +133,10 @@ void secure(const Directory& directory, Position unsynced) {
 
 }  // namespace
 
-std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const Recovery& recovery) {
+std::unique_ptr<Journal> recover(Directory& directory, Store& store, const Recovery& recovery) {
   const Survey survey(directory, recovery.progress);
   const Position end = survey.whole_until();
+  check_backup(directory, survey);
   if (survey.corrupt()) {
     const std::string fault = survey.sizes.contains(end.file) ? "is damaged at" : "is missing, from";
     throw std::runtime_error(fmt::format("{} {} offset {}; restore a backup, or run with --repair",
@@ -122,7 +146,11 @@ std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const
   store.set_time(recovery.now);
   check_fit(store);
 
-  if (!survey.sizes.empty() && survey.sizes.rbegin()->first < end.file) {
+  if (survey.sizes.empty()) {
+    mention_redis_files(directory);
+  } else if (fs::remove(directory.backup_note())) {
+    sync_path(directory.path());  // the note must not outlast the sizes that it describes
+  } else if (survey.sizes.rbegin()->first < end.file) {
     spdlog::warn(
         "the journal ends where {} should begin; unless the server crashed just then, newer files are "
         "missing",

@@ -17,6 +17,6 @@ struct Recovery {
 
 // Fills an empty store from the directory, sets aside a torn tail, and returns the journal that the store
 // now records to. Throws, having changed nothing on disk, if the log is corrupt or does not fit in memory.
-std::unique_ptr<Journal> recover(const Directory& directory, Store& store, const Recovery& recovery);
+std::unique_ptr<Journal> recover(Directory& directory, Store& store, const Recovery& recovery);
 
 }  // namespace miftah

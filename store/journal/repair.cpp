@@ -47,7 +47,7 @@ fs::path keep_originals(const Directory& directory, const Survey& survey) {
 
 }  // namespace
 
-std::string repair(const Directory& directory, Store& store, const Progress& progress) {
+std::string repair(Directory directory, Store& store, const Progress& progress) {
   const Survey survey(directory, progress);
   if (survey.sizes.empty()) throw std::runtime_error(directory.path().string() + " holds no journal");
   if (!survey.corrupt()) return "the journal needs no repair\n";
@@ -65,6 +65,7 @@ std::string repair(const Directory& directory, Store& store, const Progress& pro
 
   // The copy goes after the damaged files, which count until it is whole and synced.
   const fs::path originals = keep_originals(directory, survey);
+  fs::remove(directory.backup_note());
   const Position fresh{last_file + 1, 0};
   Journal journal(directory, {fresh, fresh, survey.first_file}, Fsync::EverySecond);
   if (!Compactor(store, journal).run_to_end()) throw std::runtime_error("cannot write the repaired journal");

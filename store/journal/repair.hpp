@@ -9,6 +9,6 @@ namespace miftah {
 
 // Replaces a corrupt journal with all its sound frames, keeps the originals, and returns a report.
 // The store must be empty.
-std::string repair(const Directory& directory, Store& store, const Progress& progress);
+std::string repair(Directory directory, Store& store, const Progress& progress);
 
 }  // namespace miftah

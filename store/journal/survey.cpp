@@ -49,14 +49,13 @@ std::uint32_t version_of(const Directory& directory, FileNumber file, std::strin
 }  // namespace
 
 Survey::Survey(const Directory& directory, const Progress& progress) : sizes(directory.list()) {
-  std::size_t total = 0;
-  for (const auto& [file, size] : sizes) total += size;
+  for (const auto& [file, size] : sizes) bytes += size;
 
   RunFinder finder(*this);
 
   std::size_t done = 0;
   for (const auto& [file, size] : sizes) {
-    progress("checking", done, total);
+    progress("checking", done, bytes);
     done += size;
     FileReader reader(directory, file);
     versions[file] = version_of(directory, file, reader.read(0, kFileHeaderBytes));

@@ -27,6 +27,7 @@ struct Survey {
   bool corrupt() const { return whole_until() < synced; }
 
   std::map<FileNumber, std::size_t> sizes;
+  std::size_t bytes = 0;  // their sum
   FileNumber first_file = 1;
   Position synced;
   std::vector<Run> runs;                         // from first_file on

@@ -1,19 +1,16 @@
 #include "store/journal/syncer.hpp"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/eventfd.h>
 
-#include <array>
 #include <cstring>
 #include <span>
 
 namespace miftah {
 namespace {
 
-constexpr int kMaxInFlight = 16;
-constexpr int kMaxReleases = 16;
-constexpr int kMaxEvents = kMaxInFlight + kMaxReleases;
+constexpr int kMaxInBatch = 64;
+constexpr int kMaxEvents = 3 * kMaxInBatch;
 
 }  // namespace
 
@@ -29,43 +26,30 @@ Syncer::~Syncer() {
   if (context_ != nullptr) ::io_destroy(context_);
 }
 
-void Syncer::start(FileNumber first, FileNumber end, bool with_directory) {
-  next_ = first;
-  end_ = end;
-  error_ = 0;
-  if (with_directory) sync(directory_.descriptor(), false);
-  submit_files();
-}
-
-// The kernel holds on to a file while it syncs, so any number of them cost one descriptor.
-void Syncer::submit_files() {
-  for (; next_ < end_ && in_flight_ < kMaxInFlight; ++next_) {
-    if (const Descriptor file = directory_.open(next_, O_WRONLY)) {
-      sync(file.get(), true);
-    } else {
-      error_ = errno;
-    }
-  }
-  if (in_flight_ == 0) ::eventfd_write(event(), 1);
+void Syncer::start(bool with_directory) {
+  if (with_directory && directory_.can_sync()) sync(directory_.descriptor(), false);
+  awaited_ = std::exchange(adding_, &syncs_[adding_ == syncs_.data() ? 1 : 0]);
+  if (awaited_->in_flight == 0) ::eventfd_write(event(), 1);
 }
 
 void Syncer::sync(int descriptor, bool data_only) {
-  if (iocb request{}; submit(request, descriptor, data_only)) {
-    ++in_flight_;
-  } else if ((data_only ? ::fdatasync(descriptor) : ::fsync(descriptor)) != 0) {
-    error_ = errno;
-  }
+  if (submit(*adding_, descriptor, data_only)) return;
+  if ((data_only ? ::fdatasync(descriptor) : ::fsync(descriptor)) != 0) error_ = errno;
 }
 
 void Syncer::release(Descriptor removed) {
-  if (removed && releases_ < kMaxReleases && submit(release_request_, removed.get(), true)) ++releases_;
+  if (removed) submit(releases_, removed.get(), true);
 }
 
-bool Syncer::submit(iocb& request, int descriptor, bool data_only) {
-  (data_only ? ::io_prep_fdsync : ::io_prep_fsync)(&request, descriptor);
-  ::io_set_eventfd(&request, event());
-  iocb* requests = &request;
-  return context_ != nullptr && ::io_submit(context_, 1, &requests) == 1;
+// The kernel holds on to a file while it syncs, so any number of them cost no descriptor.
+bool Syncer::submit(Batch& batch, int descriptor, bool data_only) {
+  iocb* request = &batch.request;
+  (data_only ? ::io_prep_fdsync : ::io_prep_fsync)(request, descriptor);
+  ::io_set_eventfd(request, event());
+  if (context_ == nullptr || batch.in_flight == kMaxInBatch || ::io_submit(context_, 1, &request) != 1)
+    return false;
+  ++batch.in_flight;
+  return true;
 }
 
 std::optional<int> Syncer::collect() {
@@ -76,12 +60,14 @@ std::optional<int> Syncer::collect() {
   const int count =
       context_ == nullptr ? 0 : ::io_getevents(context_, 0, kMaxEvents, events.data(), &no_wait);
   for (const io_event& finished : std::span(events).first(std::max(count, 0))) {
-    const bool is_release = finished.obj == &release_request_;
-    --(is_release ? releases_ : in_flight_);
-    if (!is_release && finished.res != 0) error_ = -static_cast<int>(finished.res);
+    for (Batch* batch : {syncs_.data(), &syncs_[1], &releases_}) {
+      if (finished.obj == &batch->request) --batch->in_flight;
+    }
+    if (finished.obj != &releases_.request && finished.res != 0) error_ = -static_cast<int>(finished.res);
   }
-  if (next_ < end_) submit_files();
-  return in_flight_ == 0 ? std::optional(error_) : std::nullopt;
+  if (awaited_ == nullptr || awaited_->in_flight > 0) return std::nullopt;
+  awaited_ = nullptr;
+  return std::exchange(error_, 0);
 }
 
 }  // namespace miftah

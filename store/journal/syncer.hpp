@@ -2,13 +2,14 @@
 
 #include <libaio.h>
 
+#include <array>
 #include <optional>
 
 #include "store/journal/directory.hpp"
 
 namespace miftah {
 
-// Syncs a run of files without blocking and without a thread, through Linux's native AIO.
+// Syncs files without blocking and without a thread, through Linux's native AIO.
 class Syncer {
  public:
   explicit Syncer(const Directory& directory);
@@ -19,30 +20,37 @@ class Syncer {
   // Readable when collect() has something to do.
   int event() const { return event_.get(); }
 
-  // Covers what has been written to the files from `first` up to but not including `end`.
-  void start(FileNumber first, FileNumber end, bool with_directory);
+  // Begins to sync what has been written to a file, which may then be closed. It must be the descriptor that
+  // wrote: one that is opened later may never hear of a write that failed.
+  void add(const Descriptor& file) { sync(file.get(), true); }
+  // Starts a sync that covers all the files added so far. The one before must have been collected.
+  void start(bool with_directory);
   // The sync's errno, 0 for success; or none while it is still under way.
   std::optional<int> collect();
 
   // Closes a file that has been removed. Whoever closes it last must wait while its blocks are freed, so it
   // is first handed to the kernel with a sync whose outcome does not matter.
   void release(Descriptor removed);
-  bool releasing() const { return releases_ > 0; }
+  bool releasing() const { return releases_.in_flight > 0; }
 
  private:
-  void submit_files();
+  // Its requests share one iocb, whose address tells their events from the others.
+  struct Batch {
+    iocb request{};
+    int in_flight = 0;
+  };
+
   void sync(int descriptor, bool data_only);
-  bool submit(iocb& request, int descriptor, bool data_only);
+  bool submit(Batch& batch, int descriptor, bool data_only);
 
   const Directory& directory_;
   Descriptor event_;
   io_context* context_ = nullptr;
-  FileNumber next_ = 0;
-  FileNumber end_ = 0;
-  int in_flight_ = 0;
+  std::array<Batch, 2> syncs_;  // one takes the files that are added while the other is waited for
+  Batch* adding_ = syncs_.data();
+  Batch* awaited_ = nullptr;
+  Batch releases_;
   int error_ = 0;
-  iocb release_request_{};  // its address tells its events from the others
-  int releases_ = 0;
 };
 
 }  // namespace miftah

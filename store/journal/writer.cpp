@@ -9,7 +9,8 @@
 
 namespace miftah {
 
-Writer::Writer(const Directory& directory, const Tail& tail) : directory_(directory), tail_(tail) {
+Writer::Writer(const Directory& directory, Syncer& syncer, const Tail& tail)
+    : directory_(directory), syncer_(syncer), tail_(tail) {
   for (const auto& [file, size] : directory.list()) note_size(file, size);
 }
 
@@ -38,21 +39,36 @@ bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
   note_size(file, offset + total);
   tail_.end = header.next(place);
   tail_.older_format = false;
-  if (tail_.end.file != file) current_ = Descriptor();
+  if (tail_.end.file != file) syncer_.add(std::exchange(current_, Descriptor()));
   return true;
 }
 
+void Writer::sync_last() {
+  if (current_) syncer_.add(current_);
+}
+
+FileNumber Writer::forget_deleted(FileNumber first) {
+  FileNumber deleted = 0;
+  for (auto next = sizes_.lower_bound(first); next != sizes_.end();) {
+    const FileNumber file = next++->first;
+    if (!directory_.lacks(file)) continue;
+    forget(file);
+    deleted = file;
+  }
+  return deleted;
+}
+
 bool Writer::cut_back(Position end) {
-  current_ = Descriptor();
-  tail_.end = end;
   const auto [file, offset] = end;
+  if (file != tail_.end.file || offset == 0) current_ = Descriptor();
+  tail_.end = end;
   while (!sizes_.empty() && Position{sizes_.rbegin()->first, 0} >= end) {
     if (!directory_.remove(sizes_.rbegin()->first)) return false;
     forget(sizes_.rbegin()->first);
   }
   if (offset > 0) {
-    const Descriptor last = directory_.open(file, O_WRONLY);
-    if (!last || ::ftruncate(last.get(), static_cast<off_t>(offset)) != 0) return false;
+    if (!current_) current_ = directory_.open(file, O_WRONLY);
+    if (!current_ || ::ftruncate(current_.get(), static_cast<off_t>(offset)) != 0) return false;
     note_size(file, offset);
   }
   // Or a power cut could bring back a removed file in place of a new one with the same number.

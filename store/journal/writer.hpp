@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/journal/directory.hpp"
+#include "store/journal/syncer.hpp"
 
 namespace miftah {
 
@@ -18,11 +18,15 @@ class Writer {
   // A payload must have this much room before it, for the headers that go out in the same write.
   static constexpr std::size_t kHeadroom = kFileHeaderBytes + sizeof(PieceHeader);
 
-  Writer(const Directory& directory, const Tail& tail);
+  Writer(const Directory& directory, Syncer& syncer, const Tail& tail);
 
   [[nodiscard]] bool write(char* payload, std::size_t size, std::uint32_t flags);
   // Removes all that was written after `end`, whole pieces or not.
   [[nodiscard]] bool cut_back(Position end);
+  // Hands the last file to the syncer. Each earlier one was handed over as it ended.
+  void sync_last();
+  // Forgets the files from `first` on that are no longer in the directory, and returns one of them, or 0.
+  FileNumber forget_deleted(FileNumber first);
   // Returns the file still open, so that its blocks are not freed yet.
   Descriptor remove_oldest();
 
@@ -37,6 +41,7 @@ class Writer {
   void forget(FileNumber file);
 
   const Directory& directory_;
+  Syncer& syncer_;
   Tail tail_;
   Descriptor current_;
   std::map<FileNumber, std::size_t> sizes_;

@@ -1,10 +1,7 @@
 #include <csignal>
 #include <map>
 
-#include "test/durability/workload.hpp"
-#include "test/support/checks.hpp"
-#include "test/support/seed.hpp"
-#include "test/support/shim.hpp"
+#include "test/durability/journalled.hpp"
 
 namespace miftah::test {
 namespace {
@@ -26,42 +23,6 @@ void flip_byte(const fs::path& file, size_t offset) {
   std::string bytes = read_file(file);
   bytes.at(offset) ^= 0x20;
   write_file(file, bytes);
-}
-
-std::string numbered_value(size_t number) {
-  return key(number) + std::string(10 * kKiB, 'v');
-}
-
-struct Journalled {
-  Connected start(const Words& more = {}) const { return Connected(flags + more, shim.environment()); }
-
-  // About a hundred keys make a mebibyte.
-  static void write_keys(Client& client, size_t count) {
-    const auto set = [](size_t i) { return Words{"SET", key(i), numbered_value(i)}; };
-    REQUIRE(client.count_replies(count, "+OK", set) == count);
-  }
-
-  void prepare(size_t keys) const {
-    Connected first = start();
-    write_keys(first.client, keys);
-  }
-
-  // Checks that no key has an altered value, and counts those that are there.
-  static size_t count_intact(Client& client, size_t keys) {
-    size_t intact = 0;
-    for (size_t i = 0; i < keys; ++i) intact += client.call({"GET", key(i)}) == numbered_value(i) ? 1 : 0;
-    CHECK(client.number({"DBSIZE"}) == intact);
-    return intact;
-  }
-
-  Shim shim;
-  fs::path directory = shim.data();
-  Words flags = {"--dir", directory};
-};
-
-Words backup_command(const fs::path& from, const fs::path& to) {
-  // The tests run from the root of the repository.
-  return {fs::absolute("scripts/backup.sh"), from, to};
 }
 
 }  // namespace
@@ -348,47 +309,6 @@ TEST_CASE_FIXTURE(Journalled, "small changes to a large value cost the disk thei
   CHECK(first.client.info("journal_compactions") == "0");
   first.server.stop(SIGKILL);
   CHECK((start().call({"GET", "large"}) == value));
-}
-
-TEST_CASE_FIXTURE(Journalled,
-                  "a backup of a busy, compacting server holds all that was acknowledged before it") {
-  Connected live(flags);
-  INFO(how_to_repeat());
-  Workload workload(seed() + 3);
-  Workload::write_ballast(live.server);
-  workload.connect(live.server);
-
-  for (int backups = 0; backups < 4 || live.client.info_number("journal_compactions") < 2; ++backups) {
-    REQUIRE(backups < 100);
-    for (int round = 0; round < 200 && live.client.info("journal_compacting") == "0" && backups > 0;
-         ++round) {
-      workload.run_round();
-    }
-    const TempDir elsewhere;
-    const fs::path copy = elsewhere.path() / "the backup";
-    const Workload::Progress promised = workload.acknowledged();
-    Process backup(backup_command(directory, copy));
-    for (int round = 0; round < 100 && backup.running(); ++round) workload.run_round();
-    REQUIRE_MESSAGE(backup.wait() == 0, backup.log());
-    CHECK(fs::status(copy).permissions() == fs::perms::owner_all);
-
-    const Server restored({"--dir", copy});
-    workload.check(restored, promised);
-    Workload::check_ballast(restored);
-  }
-  for (const auto& entry : fs::directory_iterator(directory)) CHECK_FALSE(entry.is_directory());
-}
-
-TEST_CASE_FIXTURE(Journalled, "a backup overwrites nothing, and is not made of a missing or broken journal") {
-  prepare(1000);
-  const TempDir occupied;
-  write_file(occupied.path() / "precious", "");
-  const auto before = snapshot(occupied.path());
-  CHECK(Process(backup_command(directory, occupied.path())).wait() > 0);
-  CHECK(Process(backup_command(occupied.path(), occupied.path() / "copy")).wait() > 0);
-  fs::remove(journal_files(directory).at(1));
-  CHECK(Process(backup_command(directory, occupied.path() / "copy")).wait() > 0);
-  CHECK((snapshot(occupied.path()) == before));
 }
 
 TEST_SUITE_END();

@@ -225,6 +225,7 @@ bool turns_down(const Server& server, const Words& write) {
 std::map<std::string, size_t> snapshot(const std::filesystem::path& directory) {
   std::map<std::string, size_t> files;
   for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    if (entry.path().filename() == "lock") continue;
     files[entry.path().filename()] = std::hash<std::string>()(read_file(entry.path()));
   }
   return files;

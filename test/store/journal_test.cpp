@@ -162,7 +162,7 @@ TEST_CASE("a change to any synced byte is refused by file and offset, and nothin
     const std::string error = refusal(dir.path());
     REQUIRE((contains(error, file.string()) && contains(error, "offset")));
     REQUIRE(read_file(file) == damaged);
-    REQUIRE_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 1);
+    REQUIRE_EQ(std::distance(fs::directory_iterator(dir.path()), {}), 2);  // with the lock
   }
 }
 

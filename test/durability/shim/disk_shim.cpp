@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libaio.h>
+#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -32,6 +33,8 @@ namespace fs = std::filesystem;
 using namespace miftah::test;
 using Kind = EventHeader::Kind;
 using Name = std::optional<std::string>;
+
+constexpr const char* kFirstFile = "0000000001.journal";
 
 std::string shared(std::string_view entry) {
   const char* root = std::getenv(kShimVariable);
@@ -107,7 +110,14 @@ bool finish_sync(uint64_t id, bool succeeded) {
   return done;
 }
 
+// The server never moves the offset of a descriptor, so that can mark one whose write was lost.
+int sync_error(int fd) {
+  if (in_force(Fault::LostWrite) && name_of(fd) == kFirstFile && ::lseek(fd, 0, SEEK_CUR) > 0) return EIO;
+  return in_force(Fault::NoDirectorySync) && name_of(fd) == "" ? EINVAL : 0;
+}
+
 int sync_in_place(int fd, int (*sync)(int)) {
+  if (const int error = sync_error(fd)) return fail(error);
   record(Kind::SyncBegin, name_of(fd));
   return finish_sync(0, in_force(Fault::SkippedSync) || sync(fd) == 0) ? 0 : fail(EIO);
 }
@@ -173,6 +183,7 @@ ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
     size /= 2;
     if (size == 0) return fail(ENOSPC);
   }
+  if (name == kFirstFile && in_force(Fault::LostWrite)) ::lseek(fd, 1, SEEK_SET);
   const ssize_t written = REAL(pwrite)(fd, bytes, size, offset);
   if (written > 0) {
     record(Kind::Write, name, offset, std::string_view(static_cast<const char*>(bytes), written));
@@ -209,6 +220,7 @@ int io_setup(int capacity, io_context_t* context) {
 int io_submit(io_context_t context, long count, iocb** requests) {
   static uint64_t serial = 0;
   for (iocb* request : std::span(requests, count)) {
+    if (const int error = sync_error(request->aio_fildes)) return -error;
     request->data = std::bit_cast<void*>(++serial);
     record(Kind::SyncBegin, name_of(request->aio_fildes), serial);
   }
@@ -221,6 +233,10 @@ int io_getevents(io_context_t context, long least, long most, io_event* events, 
     if (!finish_sync(std::bit_cast<uint64_t>(events[i].data), events[i].res == 0)) events[i].res = -EIO;
   }
   return finished;
+}
+
+int inotify_init1(int flags) noexcept {
+  return in_force(Fault::NoInotify) ? fail(EMFILE) : REAL(inotify_init1)(flags);
 }
 
 int socket(int family, int type, int protocol) noexcept {

@@ -29,6 +29,9 @@ enum class Fault {
   NoIpv6,       // no IPv6 socket can be made
   StopOnOpen,   // SIGTERM arrives as a journal file is opened
   NoMemory,     // now and then a booking of memory fails
+  LostWrite,    // writes to the first file fail late, which only a sync of the descriptor that wrote reports
+  NoDirectorySync,  // a sync of the directory reports EINVAL
+  NoInotify,        // no inotify instance can be made
 };
 
 inline std::string fault_file(Fault fault) {
