@@ -25,25 +25,23 @@ std::string read_password(const std::string& path) {
   return line;
 }
 
+// For the flags that were not given. CLI11 can do this itself, but from 2.4 on it ignores a bad value.
 void read_from_environment(CLI::App& app) {
   for (CLI::Option* option : app.get_options()) {
-    std::string name = option->get_lnames().front();
-    if (name == "help" || name == "version") continue;
+    std::string name = "MIFTAH_" + option->get_lnames().front();
     std::transform(name.begin(), name.end(), name.begin(),
                    [](char c) { return c == '-' ? '_' : std::toupper(c); });
-    option->envname("MIFTAH_" + name);
-  }
-}
-
-// CLI11 names the flag even when the bad value came from its variable.
-std::string blame_environment(const CLI::App& app, std::string_view error) {
-  for (const CLI::Option* option : app.get_options()) {
-    const bool named = error.find(option->get_name()) != std::string_view::npos;
-    if (named && std::getenv(option->get_envname().c_str()) != nullptr) {
-      return " (" + option->get_envname() + " is set)";
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr || *value == '\0' || option->count() > 0) continue;
+    if (name == "MIFTAH_HELP" || name == "MIFTAH_VERSION") continue;
+    // Kubernetes sets this in every pod once there is a service named miftah.
+    if (name == "MIFTAH_PORT" && std::string_view(value).starts_with("tcp://")) continue;
+    try {
+      option->add_result(value)->run_callback();
+    } catch (const CLI::ParseError& error) {
+      throw std::runtime_error(error.what() + (" (" + name + " is set)"));
     }
   }
-  return {};
 }
 
 // CLI11 would read 010 as octal, and -1 as a huge number.
@@ -130,7 +128,8 @@ std::optional<Options> read_options(int argc, char** argv) {
       ->type_name("SECONDS");
   app.add_option("--loglevel", options.log_level, "Least severe messages to log (default info)")
       ->transform(CLI::IsMember({"debug", "info", "warning", "warn", "error", "off"}, CLI::ignore_case));
-  read_from_environment(app);
+  app.footer(
+      "Each flag is also an environment variable, such as MIFTAH_NO_JOURNAL=true. The command line wins.");
 
   try {
     app.parse(argc, argv);
@@ -142,9 +141,8 @@ std::optional<Options> read_options(int argc, char** argv) {
     const std::string flag = app.remaining().front();
     const std::string what = flag.starts_with('-') ? "unknown flag " : "unexpected word ";
     throw std::runtime_error(what + flag.substr(0, flag.find('=')) + "; --help lists the flags");
-  } catch (const CLI::ParseError& error) {
-    throw std::runtime_error(error.what() + blame_environment(app, error.what()));
   }
+  read_from_environment(app);
 
   if (options.repair && options.no_journal) {
     throw std::runtime_error("--repair cannot be used with --no-journal");

@@ -85,6 +85,8 @@ void Attempt::undo(const Call& call, Output::Mark start) {
                      .keys = store.growth(),
                      .buffer = reply,
                      .to_store = reply == 0 && storing}};
+  } catch (const KeysCollide&) {
+    failure_ = {std::nullopt, "ERR too many keys have a hash like this one's"};
   } catch (const std::bad_alloc&) {
     failure_ = {std::nullopt, "OOM the system has no more memory for the server"};
   } catch (const Stopped& stopped) {

@@ -12,10 +12,10 @@ using Args = std::span<const std::string_view>;
 // Which of the words are keys: every `step`th from `first` to `last`, which counts from the end if it is
 // negative; and then, after the word at `count_at`, as many as that says.
 struct KeyLayout {
-  std::int8_t first = 0;
-  std::int8_t last = 0;
-  std::int8_t step = 1;
-  std::int8_t count_at = 0;
+  std::int16_t first = 0;
+  std::int16_t last = 0;
+  std::int16_t step = 1;
+  std::int16_t count_at = 0;
 };
 constexpr KeyLayout kNoKeys{};
 constexpr KeyLayout kFirstKey{1, 1};

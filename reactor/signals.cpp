@@ -1,5 +1,6 @@
 #include "reactor/signals.hpp"
 
+#include <spdlog/spdlog.h>
 #include <sys/signalfd.h>
 
 #include <csignal>
@@ -9,18 +10,23 @@ namespace miftah {
 Signals::Signals() {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  sigset_t stops;
-  ::sigemptyset(&stops);
-  ::sigaddset(&stops, SIGINT);
-  ::sigaddset(&stops, SIGTERM);
-  ::sigprocmask(SIG_BLOCK, &stops, nullptr);
-  descriptor_ = Descriptor(::signalfd(-1, &stops, SFD_NONBLOCK | SFD_CLOEXEC));
+  sigset_t taken;
+  ::sigemptyset(&taken);
+  ::sigaddset(&taken, SIGINT);
+  ::sigaddset(&taken, SIGTERM);
+  ::sigaddset(&taken, SIGHUP);
+  ::sigprocmask(SIG_BLOCK, &taken, nullptr);
+  descriptor_ = Descriptor(::signalfd(-1, &taken, SFD_NONBLOCK | SFD_CLOEXEC));
   require(static_cast<bool>(descriptor_), "cannot create a signalfd");
 }
 
 bool Signals::take_stop_request() const {
   signalfd_siginfo signal{};
-  return ::read(descriptor(), &signal, sizeof signal) > 0;
+  while (::read(descriptor(), &signal, sizeof signal) > 0) {
+    if (signal.ssi_signo != SIGHUP) return true;
+    spdlog::info("carrying on after SIGHUP");
+  }
+  return false;
 }
 
 }  // namespace miftah

@@ -4,7 +4,7 @@
 
 namespace miftah {
 
-// Turns SIGINT and SIGTERM into a readable descriptor, and makes SIGPIPE and SIGXFSZ plain errors.
+// Turns SIGINT, SIGTERM and SIGHUP into a readable descriptor, and makes SIGPIPE and SIGXFSZ plain errors.
 class Signals {
  public:
   Signals();

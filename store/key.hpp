@@ -19,7 +19,7 @@ constexpr std::size_t kMaxValueBytes = 64 * kMiB;
 using Db = std::uint8_t;
 constexpr Db kDatabases = 16;
 
-// Seeded at random in each process, so that clients cannot choose keys that collide.
+// Keyed at random in each process, so that clients cannot choose keys that collide.
 using Hash = std::uint64_t;
 Hash hash_key(std::string_view bytes);
 

@@ -42,7 +42,7 @@ class Record {
     return (short_field() & kTimed) != 0 ? load<Millis>(value().end()) : kNever;
   }
   // These two only if has_blob().
-  Pages::Run& run() const { return *load<Pages::Run*>(body()); }
+  Pages::Run& run() const { return *static_cast<Pages::Run*>(load<void*>(body())); }
   Slice share() const { return {Blob(run()), blob_offset(), long_size()}; }
 
   // Writes all but the key's and the value's bytes, which stay in place while the form does.
@@ -57,7 +57,7 @@ class Record {
     if (deadline != kNever) put(at + key_size + value_size, deadline);
   }
   void point_to(const Slice& value) const {
-    put(put(body(), &value.blob.run()), static_cast<std::uint32_t>(value.offset));
+    put(put<void*>(body(), &value.blob.run()), static_cast<std::uint32_t>(value.offset));
   }
   char* key_bytes() const { return bytes_ + (is_long() ? kLongHeader : kShortHeader); }
   char* body() const { return key_bytes() + key().size(); }

@@ -1,5 +1,6 @@
 // The part of Store that runs between requests.
 
+#include "store/memory/machine.hpp"
 #include "store/store.hpp"
 
 namespace miftah {
@@ -70,6 +71,8 @@ bool Store::evict_one() {
 }
 
 bool Store::promotable() const {
+  static const bool allowed = allows_huge_pages();
+  if (!allowed) return false;
   return memory_.pages().promotable() ||
          std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
            return database && (database->heap().promotable() || database->index().heap().promotable());

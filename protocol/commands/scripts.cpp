@@ -6,7 +6,7 @@ namespace miftah::commands {
 namespace {
 
 void script_load(const Call& call) {
-  if (const Script* script = call.service.scripts().load(call, call.args[2])) {
+  if (const Script* script = call.service.scripts().load(call, call.args[2], Origin::Load)) {
     call.reply.text(script->name());
   }
 }
@@ -39,7 +39,8 @@ void eval(const Call& call) {
   }
 
   Scripts& scripts = call.service.scripts();
-  if (Script* script = kByDigest ? scripts.find(call.args[1]) : scripts.load(call, call.args[1])) {
+  if (Script* script =
+          kByDigest ? scripts.find(call.args[1]) : scripts.load(call, call.args[1], Origin::Eval)) {
     scripts.run(call, *script, rest.first(*keys), rest.subspan(*keys));
   } else if (kByDigest) {
     call.reply.error(kNoSuchScript);

@@ -5,8 +5,8 @@
 #include <lua.hpp>
 #include <random>
 
-#include "protocol/lua/sandbox.hpp"
 #include "protocol/lua/values.hpp"
+#include "protocol/text.hpp"
 
 namespace miftah {
 namespace {
@@ -36,7 +36,7 @@ int sha1hex(lua_State* lua) {
 }  // namespace
 
 Interpreter::Interpreter(Memory& memory)
-    : LuaState(memory), output_(memory), words_(&memory), random_seed_(std::random_device()()) {}
+    : LuaState(memory), output_(memory), words_(&memory), seeds_(std::random_device()()) {}
 
 Interpreter& Interpreter::of(lua_State* lua) {
   return static_cast<Interpreter&>(LuaState::of(lua));
@@ -48,9 +48,9 @@ bool Interpreter::protect(const Call& call, const Work& work) {
   call.reply.output().require_whole();  // the rewind below would hide an earlier shortfall
   const Output::Mark start = call.reply.output().mark();
   const std::optional<std::string_view> error = LuaState::run(call, [&](lua_State* lua) {
-    if (globals_ == 0) {
-      globals_ =
-          build_sandbox(lua, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded}, random_seed_);
+    if (sandbox_.globals == 0) {
+      sandbox_ = build_sandbox(lua, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded},
+                               static_cast<unsigned>(seeds_()));
       lua_gc(lua, LUA_GCSETSTEPMUL, 400);
     }
     work(lua);
@@ -63,7 +63,8 @@ bool Interpreter::protect(const Call& call, const Work& work) {
 
 bool Interpreter::compile(const Call& call, Script& script) {
   const std::string_view source = script.source;
-  if (source.starts_with("#!") && source.substr(0, source.find('\n')) != "#!lua") {
+  const std::string_view first_line = source.substr(0, source.find('\n'));
+  if (source.starts_with("#!") && first_line.substr(0, first_line.find_last_not_of(" \t\r") + 1) != "#!lua") {
     call.reply.error("ERR script engines other than lua, and script flags, are not supported");
     return false;
   }
@@ -84,7 +85,12 @@ void Interpreter::run(const Call& call, const Script& script, Args keys, Args va
   client_.mode = {.dialect = Dialect::Resp2, .db = call.db(), .authenticated = true};
   error_line_ = 0;
   protect(call, [&](lua_State* lua) {
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, globals_);
+    if (std::exchange(seeded_, false)) {
+      lua_rawgeti(lua, LUA_REGISTRYINDEX, sandbox_.randomseed);
+      lua_pushnumber(lua, static_cast<lua_Number>(seeds_()));
+      lua_call(lua, 1, 0);
+    }
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, sandbox_.globals);
     set_list(lua, "KEYS", keys);
     set_list(lua, "ARGV", values);
     lua_pushcfunction(lua, note_error_line);
@@ -150,7 +156,10 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     if (words_.back().size() > kMaxValueBytes) return reply.error(kValueTooLarge);
   }
   const CommandSpec& spec = find_command(words_.front());
-  if (!spec.known() || spec.is(kLineOnly)) return reply.error("ERR Unknown command called from script");
+  if (!spec.known() || spec.is(kLineOnly)) {
+    return reply.error(
+        fmt::format("ERR Unknown command called from script: '{}'", printable(words_.front())));
+  }
   if (!spec.takes(words_.size() - 1)) {
     return reply.error("ERR Wrong number of args calling command from script");
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <random>
+
+#include "protocol/lua/sandbox.hpp"
 #include "protocol/lua/scripts.hpp"
 #include "protocol/lua/state.hpp"
 
@@ -17,8 +20,6 @@ class Interpreter : private LuaState {
   void run(const Call& call, const Script& script, Args keys, Args values);
 
   using LuaState::booked;
-  // True if a script has set the random seed, which a later one must not see.
-  bool seeded() const { return seeded_; }
 
  private:
   static Interpreter& of(lua_State* lua);
@@ -34,10 +35,10 @@ class Interpreter : private LuaState {
   Client client_;
   Output output_;
   Words words_;
-  unsigned random_seed_;
-  bool seeded_ = false;
+  std::minstd_rand seeds_;
+  bool seeded_ = false;  // by a script, which a later one must not notice
   int error_line_ = 0;
-  int globals_ = 0;
+  Sandbox sandbox_;
 };
 
 }  // namespace miftah

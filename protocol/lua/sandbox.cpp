@@ -47,6 +47,8 @@ end
 -- These call back into Lua from C, and LuaJIT does not bound the C stack that such recursion takes.
 string.gsub, string.format = depth_checked(string.gsub), depth_checked(string.format)
 table.sort = depth_checked(table.sort)
+-- Lua 5.1 still has these names from 5.0.
+math.mod, string.gfind = math.fmod, string.gmatch
 string.dump = nil
 getmetatable("").__metatable = false
 
@@ -71,7 +73,7 @@ globals._G = sealed(globals)
 setmetatable(globals, {__index = function(_, name)
   error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
 end})
-return globals, setmetatable({}, {__index = globals, __newindex = refuse})
+return randomseed, globals, setmetatable({}, {__index = globals, __newindex = refuse})
 )lua";
 
 int check_depth_and_call(lua_State* lua) {
@@ -87,7 +89,7 @@ int depth_checked(lua_State* lua) {
 
 }  // namespace
 
-int build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed) {
+Sandbox build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed) {
   // The jit library is never opened, so the compiler stays off: its code would lie outside the arena.
   for (const lua_CFunction open : {luaopen_base, luaopen_string, luaopen_table, luaopen_math, luaopen_bit}) {
     lua_pushcfunction(lua, open);
@@ -102,9 +104,10 @@ int build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed) 
   lua_pushcfunction(lua, natives.seeded);
   lua_pushcfunction(lua, depth_checked);
   lua_pushnumber(lua, random_seed);
-  lua_call(lua, 6, 2);
+  lua_call(lua, 6, 3);
   lua_replace(lua, LUA_GLOBALSINDEX);
-  return luaL_ref(lua, LUA_REGISTRYINDEX);
+  const int globals = luaL_ref(lua, LUA_REGISTRYINDEX);
+  return {.globals = globals, .randomseed = luaL_ref(lua, LUA_REGISTRYINDEX)};
 }
 
 }  // namespace miftah

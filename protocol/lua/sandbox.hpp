@@ -11,7 +11,13 @@ struct Natives {
   int (*seeded)(lua_State*);  // called when a script sets the random seed, which would outlast it
 };
 
-// Leaves scripts a short list of read-only globals, and returns a registry reference to their table.
-int build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed);
+// References in the registry.
+struct Sandbox {
+  int globals = 0;
+  int randomseed = 0;
+};
+
+// Leaves scripts a short list of read-only globals.
+Sandbox build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed);
 
 }  // namespace miftah

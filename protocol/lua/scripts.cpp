@@ -22,25 +22,41 @@ Digest sha1_hex(std::string_view bytes) {
 struct Scripts::Cache {
   using List = std::pmr::list<Script>;
 
-  explicit Cache(Memory& memory) : scripts(&memory), by_name(&memory) {}
+  struct Shelf {
+    List scripts;  // most recently used first
+    std::size_t source_bytes = 0;
+  };
+
+  explicit Cache(Memory& memory) : shelves{{{List(&memory)}, {List(&memory)}}}, by_name(&memory) {}
+
+  Shelf& shelf(Origin origin) { return shelves[static_cast<int>(origin)]; }
 
   // `added` holds one script, which stays there if this throws.
   void add(List& added) {
     by_name.emplace(added.front().name(), added.begin());
-    source_bytes += added.front().source.size();
-    scripts.splice(scripts.begin(), added);
+    shelve(added, added.begin());
   }
-
+  void shelve(List& from, List::iterator script) {
+    shelf(script->origin).source_bytes += script->source.size();
+    shelf(script->origin).scripts.splice(shelf(script->origin).scripts.begin(), from, script);
+  }
+  Script* use(List::iterator script, Origin origin) {
+    Shelf& from = shelf(script->origin);
+    from.source_bytes -= script->source.size();
+    script->origin = std::max(script->origin, origin);
+    shelve(from.scripts, script);
+    return &*script;
+  }
   void remove(std::string_view name) {
     const auto entry = by_name.extract(name);
     if (entry.empty()) return;
-    source_bytes -= entry.mapped()->source.size();
-    scripts.erase(entry.mapped());
+    Shelf& from = shelf(entry.mapped()->origin);
+    from.source_bytes -= entry.mapped()->source.size();
+    from.scripts.erase(entry.mapped());
   }
 
-  List scripts;  // most recently used first
+  std::array<Shelf, 2> shelves;
   std::pmr::unordered_map<std::string_view, List::iterator> by_name;
-  std::size_t source_bytes = 0;
 };
 
 Scripts::Scripts(Service& service)
@@ -53,8 +69,7 @@ Script* Scripts::find(std::string_view digest) {
   auto found = cache_->by_name.find(digest);
   if (found == cache_->by_name.end()) found = cache_->by_name.find(lowered(digest));
   if (found == cache_->by_name.end()) return nullptr;
-  cache_->scripts.splice(cache_->scripts.begin(), cache_->scripts, found->second);
-  return &cache_->scripts.front();
+  return cache_->use(found->second, Origin::Eval);
 }
 
 // Starting afresh is the sure way to clean up after a script, and the only one after a jump out of Lua.
@@ -67,15 +82,16 @@ void Scripts::with_interpreter(const Work& work) {
     drop_interpreter();
     throw;
   }
-  if (interpreter_->seeded() || interpreter_->booked() > idle_allowance()) drop_interpreter();
+  if (interpreter_->booked() > idle_allowance()) drop_interpreter();
 }
 
 // Working room for ordinary scripts, and room for the compiled form of those in the cache.
 std::size_t Scripts::idle_allowance() const {
-  return std::min(memory_.limit / 32, 4 * kMiB) + 4 * cache_->source_bytes + kKiB * cache_->scripts.size();
+  const std::size_t source_bytes = cache_->shelves[0].source_bytes + cache_->shelves[1].source_bytes;
+  return std::min(memory_.limit / 32, 4 * kMiB) + 4 * source_bytes + kKiB * cache_->by_name.size();
 }
 
-Script* Scripts::load(const Call& call, std::string_view source) {
+Script* Scripts::load(const Call& call, std::string_view source, Origin origin) {
   const std::size_t max_source_bytes = std::min(memory_.limit / 128, 8 * kMiB);
   const std::size_t max_scripts = std::min(memory_.limit / (64 * kKiB), std::size_t{4096});
   if (source.size() > max_source_bytes) {
@@ -83,10 +99,12 @@ Script* Scripts::load(const Call& call, std::string_view source) {
     return nullptr;
   }
   const Digest digest = sha1_hex(source);
-  if (Script* known = find({digest.data(), digest.size()})) return known;
+  const auto known = cache_->by_name.find({digest.data(), digest.size()});
+  if (known != cache_->by_name.end()) return cache_->use(known->second, origin);
 
   Cache::List added(&memory_);
-  Script& script = added.emplace_back(Script{.digest = digest, .source = std::pmr::string(source, &memory_)});
+  Script& script = added.emplace_back(
+      Script{.digest = digest, .origin = origin, .source = std::pmr::string(source, &memory_)});
   with_interpreter([&](Interpreter& interpreter) {
     if (!interpreter.compile(call, script)) return;
     call.attempt.when_undone([this, digest] {
@@ -94,8 +112,9 @@ Script* Scripts::load(const Call& call, std::string_view source) {
       cache_->remove({digest.data(), digest.size()});
     });
     cache_->add(added);
-    while (cache_->scripts.size() > max_scripts || cache_->source_bytes > max_source_bytes) {
-      const Script& oldest = cache_->scripts.back();
+    for (const Cache::Shelf& shelf = cache_->shelf(origin);
+         shelf.scripts.size() > max_scripts || shelf.source_bytes > max_source_bytes;) {
+      const Script& oldest = shelf.scripts.back();
       if (oldest.function != 0) interpreter.forget(call, oldest);
       cache_->remove(oldest.name());
     }
@@ -122,7 +141,7 @@ void Scripts::flush(const Call& call) {
 void Scripts::drop_interpreter() {
   if (!interpreter_) return;
   interpreter_.reset();
-  for (Script& script : cache_->scripts) script.function = 0;
+  for (const auto& [name, script] : cache_->by_name) script->function = 0;
 }
 
 }  // namespace miftah

@@ -14,10 +14,15 @@ constexpr std::size_t kDigestLength = 40;
 using Digest = std::array<char, kDigestLength>;
 Digest sha1_hex(std::string_view bytes);
 
+// The command that brought a script. Each has room of its own, so a flood of EVALs displaces no loaded
+// script.
+enum class Origin { Eval, Load };
+
 struct Script {
   std::string_view name() const { return {digest.data(), digest.size()}; }
 
   Digest digest;
+  Origin origin;
   std::pmr::string source;
   int function = 0;  // its compiled form in the present interpreter, or 0
 };
@@ -35,7 +40,7 @@ class Scripts {
 
   Script* find(std::string_view digest);
   // Replies with an error and returns null if the source is refused.
-  Script* load(const Call& call, std::string_view source);
+  Script* load(const Call& call, std::string_view source, Origin origin);
   void run(const Call& call, Script& script, Args keys, Args values);
   void flush(const Call& call);
 

@@ -26,6 +26,7 @@ class Digits {
  public:
   explicit Digits(double number) {
     char* const start = bytes_.data();
+    if (std::isnan(number)) number = std::abs(number);  // its sign depends on the processor
     const bool whole = std::abs(number) <= 0x1p62 && number == std::trunc(number);
     size_ = (whole ? fmt::format_to(start, "{}", truncated(number)) : fmt::format_to(start, "{}", number)) -
             start;

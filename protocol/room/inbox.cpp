@@ -54,6 +54,9 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
   } catch (const NoRoom& shortage) {
     need.bytes = shortage.bytes;
     return {.need = need};
+  } catch (const std::bad_alloc&) {
+    need.buffer = memory.limit;  // the system refuses it, so no room that could be made would help
+    return {.need = need};
   }
   return space_in(*own_, kMiB);
 }

@@ -27,6 +27,9 @@ struct Entry {
 };
 using Entries = std::pmr::vector<Entry>;
 
+// Thrown for a key that is one too many among thousands whose hashes begin alike.
+struct KeysCollide : std::bad_alloc {};
+
 // Extendible hashing: a position's first bits pick a segment, and the next eight a bucket within it.
 // Growing splits one segment and shrinking merges two, so no operation rehashes the whole table.
 class Index {

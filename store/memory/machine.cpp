@@ -1,5 +1,6 @@
 #include "store/memory/machine.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -30,14 +31,27 @@ std::size_t resident_bytes() {
   return resident_pages * ::sysconf(_SC_PAGESIZE);
 }
 
+bool allows_huge_pages(const char* setting) {
+  std::string choices;
+  std::getline(std::ifstream(setting), choices);
+  return !choices.empty() && choices.find("[never]") == std::string::npos;
+}
+
 std::size_t machine_bytes() {
   std::size_t bytes = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
+  // Address space runs to as much as twice the data.
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; ::getrlimit(resource, &limit) == 0)
+      bytes = std::min<std::size_t>(bytes, limit.rlim_cur / 2);
+  }
   std::ifstream groups("/proc/self/cgroup");
   // Each line is "id:controllers:path"; cgroup version 2 names no controllers.
   for (std::string id, controllers, path;
        std::getline(std::getline(std::getline(groups, id, ':'), controllers, ':'), path);) {
     const fs::path group = fs::path(path).relative_path();
-    if (controllers.empty()) bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup", group, "memory.max"));
+    for (const char* file : {"memory.max", "memory.high"}) {
+      if (controllers.empty()) bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup", group, file));
+    }
     if (controllers.find("memory") != std::string::npos) {
       bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
     }

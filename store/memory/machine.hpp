@@ -6,7 +6,9 @@ namespace miftah {
 
 // What the kernel says that this process has resident.
 std::size_t resident_bytes();
-// The machine's memory, or its cgroup's limit if that is lower.
+// The kernel makes a page huge on request even where the administrator has said never, so this must be asked.
+bool allows_huge_pages(const char* setting = "/sys/kernel/mm/transparent_hugepage/enabled");
+// The machine's memory, or what the limits on this process or its cgroup leave of it.
 std::size_t machine_bytes();
 
 }  // namespace miftah

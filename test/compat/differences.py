@@ -12,6 +12,7 @@ OWN_WORDING = re.compile(b"|".join([
     rb" script: (\w+, )?on @user_script(:\d+)?\.$",
     rb"(?<=maximum allowed size) \((proto-max-bulk-len|64 MiB)\)",
     rb"(?<='\.) (Try \w+ HELP\.|This server's \w+ offers: .*)$",
+    rb"(?<=Unknown command called from script): '.*?'(?= script: |$)",
     rb"(?<=This) Valkey(?= command is not allowed)",
     rb"(?<=Invalid condition\.) Use IFEQ.*$"]))
 IDENTITY = {b"server", b"version", b"id", b"modules"}

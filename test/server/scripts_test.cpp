@@ -292,7 +292,7 @@ TEST_CASE_FIXTURE(Scripting, "a script is kept by its hash until the cache is fl
   CHECK(call({"EVALSHA", hash, "0"}) == Starts{"-NOSCRIPT"});
 }
 
-TEST_CASE_FIXTURE(Scripting, "the script cache is bounded, in count and in bytes") {
+TEST_CASE_FIXTURE(Scripting, "the script cache is bounded, but no flood of EVALs displaces a loaded script") {
   size_t count = 0;
   size_t padding = 0;
   SUBCASE("many small scripts") {
@@ -303,10 +303,28 @@ TEST_CASE_FIXTURE(Scripting, "the script cache is bounded, in count and in bytes
     padding = kMiB;
   }
   const auto source = [&](size_t i) { return "return #'" + std::string(padding, 'x') + key(i) + "'"; };
-  const std::string oldest = call({"SCRIPT", "LOAD", source(count)});
+  const std::string loaded = call({"SCRIPT", "LOAD", source(count)});
+  const std::string oldest = call({"EVAL", "return redis.sha1hex(ARGV[1])", "0", source(0)});
   CHECK(client.count_replies(count, ":", [&](size_t i) { return Words{"EVAL", source(i), "0"}; }) == count);
   const std::string newest = call({"SCRIPT", "LOAD", source(count + 1)});
-  CHECK(call({"SCRIPT", "EXISTS", oldest, newest}) == "[:0, :1]");
+  CHECK(call({"SCRIPT", "EXISTS", oldest, loaded, newest}) == "[:0, :1, :1]");
+}
+
+TEST_CASE_FIXTURE(Scripting, "a random seed holds for its script, and for no later one") {
+  const std::string draw = "return math.random(1e9)";
+  const std::string seeded = eval("math.randomseed(7) " + draw);
+  const std::string after = eval(draw);
+  CHECK(eval("math.randomseed(7) " + draw) == seeded);
+  CHECK(eval(draw) != after);
+}
+
+TEST_CASE_FIXTURE(Scripting, "scripts are read as editors save them, and as Lua 5.1 names things") {
+  for (const std::string end : {"\n", " \n", "\r\n", "\t \r\n"})
+    CHECK(eval("#!lua" + end + "return 1") == ":1");
+  CHECK(eval("return {math.mod(7, 4), string.gfind('a b', '%a')()}") == "[:3, a]");
+  CHECK(eval("return redis.call('nope')") == Starts{"-ERR Unknown command called from script: 'nope'"});
+  call({"HELLO", "3"});
+  for (const std::string nan : {"0/0", "-(0/0)"}) CHECK(eval("return {double = " + nan + "}") == ",nan");
 }
 
 TEST_SUITE_END();

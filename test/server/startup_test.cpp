@@ -138,6 +138,10 @@ TEST_CASE("the default memory limit is three quarters of the container's") {
   CHECK(Server({"--no-journal"}, shim.environment()).connect().info_number("maxmemory") == 192 * kMiB);
 
   write_file(cgroup / "memory.max", "max\n");
+  write_file(cgroup / "memory.high", "268435456\n");  // in version 2 only
+  CHECK(Server({"--no-journal"}, shim.environment()).connect().info_number("maxmemory") == 192 * kMiB);
+
+  write_file(cgroup / "memory.high", "max\n");
   write_file(cgroup / "memory" / "memory.limit_in_bytes", "9223372036854771712\n");
   const auto machine = static_cast<double>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   const size_t unconfined = Server({"--no-journal"}, shim.environment()).connect().info_number("maxmemory");
@@ -154,6 +158,43 @@ TEST_CASE("SIGINT and SIGTERM stop the server cleanly, and its port is free at o
     const Server successor({"--no-journal", "--port", std::to_string(server.port())});
     CHECK(successor.connect().ask("PING") == "VALUE PONG");
   }
+}
+
+TEST_CASE("SIGHUP drops nobody") {
+  Connected connected;
+  connected.server.signal(SIGHUP);
+  CHECK(eventually([&] { return contains(connected.server.log(), "SIGHUP"); }));
+  CHECK(connected.call({"PING"}) == "+PONG");
+}
+
+TEST_CASE("a mistyped variable is refused by name, but the port that Kubernetes sets is no setting") {
+  CHECK(refusal({}, {"MIFTAH_FSYNC=allways"}) == Has{"MIFTAH_FSYNC is set"});
+  // It gets as far as the next variable, and so never listens on the default port.
+  Process server({server_program(), "--no-journal"},
+                 {"MIFTAH_PORT=tcp://127.0.0.1:7878", "MIFTAH_LOGLEVEL=loud"});
+  CHECK(server.wait() == 1);
+  CHECK(server.log() == Has{"MIFTAH_LOGLEVEL is set"});
+}
+
+TEST_CASE("address space follows the data, and running out of it is an OOM reply") {
+  if (!kResidentMemoryIsMeaningful) return;
+  Connected connected;
+  connected.server.set_soft_limit(RLIMIT_AS, 400 * kMiB);
+  for (size_t db = 0; db < 16; ++db) {
+    REQUIRE(connected.call({"SELECT", std::to_string(db)}) == "+OK");
+    const auto set = [](size_t i) { return Words{"SET", key(i), std::string(i * 4, 'v')}; };
+    REQUIRE(connected.client.count_replies(500, "+OK", set) == 500);
+  }
+  CHECK(connected.call({"EVAL", "return 1", "0"}) == ":1");
+  std::string reply = "+OK";
+  size_t stored = 0;
+  for (; reply == "+OK"; ++stored)
+    reply = connected.call({"SET", "big" + key(stored), std::string(7 * kMiB, 'v')});
+  CHECK(reply == Starts{"-OOM "});
+  CHECK(stored > 30);
+  CHECK(connected.call({"SETRANGE", "more", "60000000", "x"}) ==
+        Starts{"-OOM the system has no more memory"});
+  CHECK(connected.call({"DEL", "big" + key(0)}) == ":1");
 }
 
 TEST_CASE("a port in use gives one line that names it") {

@@ -5,6 +5,9 @@
 #include "store/bytes.hpp"
 #include "store/memory/buffer.hpp"
 #include "store/memory/heap.hpp"
+#include "store/memory/machine.hpp"
+#include "test/support/common.hpp"
+#include "test/support/temp_dir.hpp"
 
 namespace miftah::test {
 namespace {
@@ -47,6 +50,16 @@ TEST_CASE("emptied pages serve the next blob, and go back to the kernel when the
   memory.take(60 * kMiB);
   CHECK_LE(memory.idle(), 4 * kMiB);
   CHECK_THROWS_AS(Blob(memory, 4 * kMiB), NoRoom);
+}
+
+TEST_CASE("huge pages are made unless the machine says never") {
+  const TempDir dir;
+  const auto setting = dir.path() / "enabled";
+  CHECK_FALSE(allows_huge_pages(setting.c_str()));
+  write_file(setting, "always [madvise] never\n");
+  CHECK(allows_huge_pages(setting.c_str()));
+  write_file(setting, "always madvise [never]\n");
+  CHECK_FALSE(allows_huge_pages(setting.c_str()));
 }
 
 TEST_CASE("buffers keep their bytes, and the ledger its sums, however they grow and go") {

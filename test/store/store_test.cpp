@@ -180,6 +180,23 @@ TEST_CASE("keys that differ in any one byte, or in length, are told apart") {
   }
 }
 
+TEST_CASE("keys whose hashes begin alike are refused in the end, and break nothing") {
+  Fixture fixture;
+  std::vector<std::string> stored;
+  const auto store_more = [&] {
+    for (std::uint64_t i = 0; stored.size() < 2 * Index::kSegmentSlots; ++i) {
+      const std::string_view name(reinterpret_cast<const char*>(&i), sizeof i);
+      if (hash_key(name) >> 54 != 0) continue;
+      fixture.set(std::string(name), "v");
+      stored.emplace_back(name);
+    }
+  };
+  CHECK_THROWS_AS(store_more(), KeysCollide);
+  CHECK_LT(fixture.memory.stored(), kMiB);
+  CHECK(std::ranges::all_of(stored, [&](const std::string& name) { return fixture.has(name); }));
+  CHECK_EQ(fixture.store.size(), stored.size());
+}
+
 TEST_CASE("a key costs at most 16 bytes at every count, and its memory comes back") {
   Fixture fixture;
   const std::string value(30, 'v');  // the size that rounds up most
