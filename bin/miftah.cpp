@@ -29,7 +29,7 @@ std::size_t program_bytes() {
 }
 
 Capacity plan_descriptors(const Options& options) {
-  constexpr std::size_t kReserve = 32;  // half for our own files, half for clients that are being refused
+  constexpr std::size_t kReserve = 32;  // three quarters for our own files, the rest to refuse clients
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
@@ -40,7 +40,7 @@ Capacity plan_descriptors(const Options& options) {
                                          allowed, limit.rlim_max));
   }
   return {.clients = options.max_clients > 0 ? options.max_clients : allowed,
-          .sockets = allowed + kReserve / 2};
+          .sockets = allowed + kReserve / 4};
 }
 
 std::vector<Listener> listen(const Options& options) {

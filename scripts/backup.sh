@@ -7,7 +7,7 @@ shopt -s nullglob
 umask 077
 
 fail() {
-  echo "backup.sh: $*" >&2
+  echo "${0##*/}: $*" >&2
   exit 1
 }
 
@@ -16,7 +16,12 @@ sync_directory() {
   sync -- "$1" 2>/dev/null || sync --file-system -- "$1"
 }
 
-(($# == 2)) || fail "usage: backup.sh DATA_DIR NEW_DIR"
+usage="usage: ${0##*/} DATA_DIR NEW_DIR"
+if [[ ${1-} == --help || ${1-} == -h ]]; then
+  printf '%s\n\n%s\n' "$usage" "Copies a server's journal, even while it runs. To restore it, start a server with --dir NEW_DIR."
+  exit 0
+fi
+(($# == 2)) || fail "$usage"
 [[ -d $1 ]] || fail "$1 is not a directory"
 data=$(realpath -e -- "$1")
 target=$(realpath -m -- "$2")
