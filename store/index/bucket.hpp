@@ -3,8 +3,10 @@
 #include <array>
 #include <cstdint>
 
-#ifdef __SSE2__
+#if defined(__SSE2__)
 #include <emmintrin.h>
+#elif defined(__AARCH64EL__)
+#include <arm_neon.h>
 #endif
 
 #include "store/memory/heap.hpp"
@@ -19,14 +21,23 @@ struct alignas(64) Bucket {
 
   // Bit i of the result is set if slot i has this tag.
   unsigned match(std::uint8_t tag) const {
-#ifdef __SSE2__
+#if defined(__SSE2__)
     const __m128i line = _mm_load_si128(reinterpret_cast<const __m128i*>(this));
     return _mm_movemask_epi8(_mm_cmpeq_epi8(line, _mm_set1_epi8(static_cast<char>(tag)))) & kAllSlots;
+#elif defined(__AARCH64EL__)
+    // NEON cannot gather a bit from each byte, so each slot keeps its own bit and each half is summed.
+    const uint8x16_t bits = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 0, 0, 0, 0};
+    const uint8x16_t line = vld1q_u8(reinterpret_cast<const std::uint8_t*>(this));
+    const uint8x16_t found = vandq_u8(vceqq_u8(line, vdupq_n_u8(tag)), bits);
+    return vaddv_u8(vget_low_u8(found)) | static_cast<unsigned>(vaddv_u8(vget_high_u8(found))) << 8;
 #else
+    return match_scalar(tag);
+#endif
+  }
+  unsigned match_scalar(std::uint8_t tag) const {
     unsigned slots = 0;
     for (unsigned i = 0; i < kSlots; ++i) slots |= static_cast<unsigned>(tags[i] == tag) << i;
     return slots;
-#endif
   }
   unsigned occupied() const { return match(0) ^ kAllSlots; }
 
