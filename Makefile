@@ -22,7 +22,7 @@ CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp
 SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
 FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
 
-.PHONY: all run test lint sanitize compat fuzz soak bench install deb clean help
+.PHONY: all run test lint sanitize cross newest compat fuzz soak bench install deb clean help
 .SECONDARY:
 
 all: $(BUILD)/miftah $(BUILD)/countdown ## Build build/miftah and build/countdown
@@ -38,6 +38,20 @@ test: all $(BUILD)/unit-tests $(BUILD)/server-tests $(BUILD)/disk-shim.so | need
 sanitize: ## Run the tests under ASan and UBSan
 	@$(MAKE) test BUILD=$(BUILD)/sanitize OPTIMISE=-O1 TEST_OPTIMISE=-O0 \
 	  INSTRUMENT='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
+
+cross: $(BUILD)/cross/kernel | needs-cross ## Build for arm64, and test under its kernel in QEMU
+	@PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_SYSTEM_INCLUDE_PATH=$(SYSROOT)/usr/include \
+	  PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(SYSROOT)/usr/share/pkgconfig \
+	  $(MAKE) $(BUILD)/cross/miftah $(BUILD)/cross/unit-tests BUILD=$(BUILD)/cross OPTIMISE=-O1 \
+	  CXX='aarch64-linux-gnu-g++ --sysroot=$(SYSROOT)'
+	test/cross/boot.sh $(BUILD)/cross
+
+SYSROOT = $(abspath $(BUILD))/cross/sysroot
+$(BUILD)/cross/kernel: test/cross/sysroot.sh | needs-cross
+	$< $(@D)
+
+newest: ## Run the tests with conda-forge's current compiler, fmt, spdlog and CLI11
+	@test/cross/newest.sh $(MAKE) test BUILD=$(BUILD)/newest OPTIMISE=-O1
 
 compat: $(BUILD)/miftah | needs-compat ## Compare with Valkey, and run real clients
 	SERVER=$(BUILD)/miftah test/compat/run.sh $(ARGS)

@@ -2,7 +2,7 @@
 # Installs the Debian packages that one make target needs. Elsewhere it prints the list.
 set -euo pipefail
 
-case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb}" in
+case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cross}" in
   build) wanted=(g++ pkg-config libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev
                  libmd-dev doctest-dev) ;;
   test) wanted=(netcat-openbsd) ;;
@@ -11,7 +11,8 @@ case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb}" i
   fuzz) wanted=(clang-16 libclang-rt-16-dev) ;;
   bench) wanted=(python3 memcached) ;;
   soak) wanted=(python3) ;;
-  deb) wanted=(dpkg-dev) ;;
+  deb) wanted=(dpkg-dev debhelper lintian) ;;
+  cross) "$0" build; wanted=(g++-aarch64-linux-gnu qemu-system-arm cpio) ;;
   *) echo "dependencies.sh: no such group: $1" >&2; exit 2 ;;
 esac
 

@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs a command with CXX and pkg-config set to conda-forge's compiler and libraries.
+# Remove build/conda/newest to pick up later releases.
+set -euo pipefail
+
+# Without a floor, the solver may pair the newest fmt with an old spdlog that carries its own copy.
+bin=$("$(dirname "$0")/../../scripts/conda-env.sh" newest gxx 'fmt>=12' 'spdlog>=1.16' cli11 \
+  xxhash libaio luajit libmd doctest)
+prefix=${bin%/bin}
+
+export CXX=$bin/g++ PKG_CONFIG_LIBDIR=$prefix/lib/pkgconfig:$prefix/share/pkgconfig
+export LDFLAGS="-Wl,-rpath,$prefix/lib ${LDFLAGS:-}"
+echo "g++ $("$CXX" -dumpfullversion)"
+for library in fmt spdlog CLI11; do echo "$library $(pkg-config --modversion "$library")"; done
+exec "$@"
