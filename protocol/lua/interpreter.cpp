@@ -1,6 +1,6 @@
 #include "protocol/lua/interpreter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <lua.hpp>
 #include <random>

@@ -1,6 +1,6 @@
 #include "protocol/lua/scripts.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sha1.h>
 
 #include <list>

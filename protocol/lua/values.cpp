@@ -1,6 +1,6 @@
 #include "protocol/lua/values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <lua.hpp>

@@ -1,6 +1,6 @@
 #include "store/journal/repair.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <unordered_set>
 

@@ -1,6 +1,6 @@
 #include "store/journal/survey.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "store/bytes.hpp"
 
