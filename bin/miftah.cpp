@@ -18,7 +18,7 @@ namespace {
 struct Interrupted : std::exception {};
 
 std::size_t default_memory_limit() {
-  return machine_bytes() / 4 * 3;
+  return std::max(machine_bytes() / 4 * 3, 16 * kMiB);
 }
 
 // What the program takes of the limit before it stores anything.

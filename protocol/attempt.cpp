@@ -83,7 +83,7 @@ void Attempt::undo(const Call& call, Output::Mark start) {
     failure_ = {Need{.bytes = taken + shortage.bytes,
                      .taken = reply == 0 ? taken : 0,
                      .keys = store.growth(),
-                     .buffer = reply,
+                     .buffer = std::max(reply, shortage.buffer),
                      .to_store = reply == 0 && storing}};
   } catch (const KeysCollide&) {
     failure_ = {std::nullopt, "ERR too many keys have a hash like this one's"};

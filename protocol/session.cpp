@@ -278,8 +278,8 @@ void Session::pause(Reason reason, Need need) {
   if (again)
     need.bytes = std::max(need.bytes, earlier->asked + earlier->asked / 64 + kKiB);  // or it might never end
   service().room.wait(client_.handle, need, again);
-  pause_.reset(
-      new Pause{.reason = reason, .asked = need.bytes, .script_time = workspace_.attempt.script_time});
+  pause_ = std::make_unique<Pause>(
+      Pause{.reason = reason, .asked = need.bytes, .script_time = workspace_.attempt.script_time});
 }
 
 // For a request that cannot even be taken in. `unfinished` is what has come of it, if nothing lies before it.

@@ -86,7 +86,8 @@ Connection::Turn Connection::deliver(Ticket ticket) {
   if (may_send && !send(output)) return Turn::Finished;
   if (output.empty()) return after_replies();
 
-  unsent_.reset(new Unsent{Output(service().store.memory()), ticket});
+  unsent_ = std::make_unique<Unsent>(service().store.memory());
+  unsent_->ticket = ticket;
   unsent_->output.take_from(output, Workspace::kOutputBytes);
   state_ = State::Writing;
   return may_send ? Turn::Yielded : Turn::Held;

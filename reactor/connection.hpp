@@ -51,6 +51,7 @@ class Connection {
 
  private:
   struct Unsent {
+    explicit Unsent(Memory& memory) : output(memory) {}
     Output output;
     Ticket ticket;
   };

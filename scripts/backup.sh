@@ -60,6 +60,7 @@ note=$partial/0-backup-bytes
 touch -- "$note"
 cp -r -- "$links/." "$partial"
 find "$partial" -name '*.journal' -printf '%s\n' | awk '{ sum += $1 } END { printf "%.0f\n", sum }' >"$note"
+[[ ! -e $data/0-backup-bytes ]] || cp -- "$data/0-backup-bytes" "$note" # a copy of a backup is no more whole
 find "$partial" -type f -exec sync -- {} +
 sync_directory "$partial"
 mv -T -- "$partial" "$target"

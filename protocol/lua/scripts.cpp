@@ -78,6 +78,10 @@ void Scripts::with_interpreter(const Work& work) {
   if (!interpreter_) interpreter_ = std::make_unique<Interpreter>(memory_);
   try {
     work(*interpreter_);
+  } catch (NoRoom& shortage) {
+    shortage.buffer = interpreter_->booked();
+    drop_interpreter();
+    throw;
   } catch (...) {
     drop_interpreter();
     throw;
@@ -98,9 +102,21 @@ Script* Scripts::load(const Call& call, std::string_view source, Origin origin) 
     call.reply.error(fmt::format("ERR the script is too large: the limit is {} bytes", max_source_bytes));
     return nullptr;
   }
+  const auto trim = [&](Interpreter& interpreter) {
+    for (const Cache::Shelf& shelf = cache_->shelf(origin);
+         shelf.scripts.size() > max_scripts || shelf.source_bytes > max_source_bytes;) {
+      const Script& oldest = shelf.scripts.back();
+      if (oldest.function != 0) interpreter.forget(call, oldest);
+      cache_->remove(oldest.name());
+    }
+  };
   const Digest digest = sha1_hex(source);
   const auto known = cache_->by_name.find({digest.data(), digest.size()});
-  if (known != cache_->by_name.end()) return cache_->use(known->second, origin);
+  if (known != cache_->by_name.end()) {
+    Script* script = cache_->use(known->second, origin);
+    if (origin == Origin::Load) with_interpreter(trim);
+    return script;
+  }
 
   Cache::List added(&memory_);
   Script& script = added.emplace_back(
@@ -112,12 +128,7 @@ Script* Scripts::load(const Call& call, std::string_view source, Origin origin) 
       cache_->remove({digest.data(), digest.size()});
     });
     cache_->add(added);
-    for (const Cache::Shelf& shelf = cache_->shelf(origin);
-         shelf.scripts.size() > max_scripts || shelf.source_bytes > max_source_bytes;) {
-      const Script& oldest = shelf.scripts.back();
-      if (oldest.function != 0) interpreter.forget(call, oldest);
-      cache_->remove(oldest.name());
-    }
+    trim(interpreter);
   });
   return added.empty() ? &script : nullptr;
 }

@@ -8,6 +8,10 @@ constexpr std::size_t kFirstLook = 2 * kKiB;
 // For the options after a value, and a first look at the next request.
 constexpr std::size_t kAfterValue = 256;
 
+Inbox::Space space_in(Buffer& buffer, std::size_t most) {
+  return {{buffer.end(), std::min(buffer.room(), most)}};
+}
+
 }  // namespace
 
 Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const Expected& expected,
@@ -15,9 +19,6 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
   const std::size_t read = std::min(room.allowance(), kReadBytes);
   const bool large = expected.is_large_value && size() >= kFirstLook / 2;
   const std::size_t missing = expected.size - std::min(expected.size, size());
-  const auto space_in = [](Buffer& buffer, std::size_t most) {
-    return Space{{buffer.end(), std::min(buffer.room(), most)}};
-  };
   if (large && this->room() > 0) return space_in(*own_, kMiB);
 
   Memory& memory = shared.memory();
@@ -41,24 +42,24 @@ Inbox::Space Inbox::make_space(Buffer& shared, Room& room, Handle client, const 
     return space_in(shared, expected.habit.sends_large() && shared.empty() ? kFirstLook : read);
   }
 
+  // A size that is only claimed must not cost others anything.
+  const bool at_once = large && missing > 0 && (size() >= expected.size / 2 || room.can_set_aside(missing));
+  need.bytes = at_once ? missing : std::min(read, large ? size() : read);
+  if (at_once && !granted && !room.may_receive(client, need)) return {.need = need};
+  return grow(need, at_once ? expected.size + kAfterValue : 0);
+}
+
+// To `total` bytes in all if that is known, or else by what the need says.
+Inbox::Space Inbox::grow(Need need, std::size_t total) {
   try {
-    // A size that is only claimed must not cost others anything.
-    const bool believed = size() >= expected.size / 2 || room.can_set_aside(missing);
-    if (large && believed && missing > 0) {
-      need.bytes = missing;
-      if (!granted && !room.may_receive(client, need)) return {.need = need};
-      own_->reserve_in_all(expected.size + kAfterValue);
-    } else {
-      own_->reserve(large ? std::min(read, size()) : read);
-    }
+    total > 0 ? own_->reserve_in_all(total) : own_->reserve(need.bytes);
+    return space_in(*own_, kMiB);
   } catch (const NoRoom& shortage) {
     need.bytes = shortage.bytes;
-    return {.need = need};
   } catch (const std::bad_alloc&) {
-    need.buffer = memory.limit;  // the system refuses it, so no room that could be made would help
-    return {.need = need};
+    need.buffer = own_->memory().limit;  // the system refuses it, so no room that could be made would help
   }
-  return space_in(*own_, kMiB);
+  return {.need = need};
 }
 
 void Inbox::keep_after(Buffer& shared, std::size_t consumed) {

@@ -68,6 +68,7 @@ class Inbox {
   std::size_t held() const { return own_ ? own_->capacity() : 0; }
 
  private:
+  Space grow(Need need, std::size_t total);
   void keep_copy(Memory& memory, std::string_view rest);
 
   std::unique_ptr<Buffer> own_;

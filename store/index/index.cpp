@@ -8,11 +8,11 @@ namespace {
 // About what a new database's own lists take.
 constexpr std::size_t kTablesBytes = 4 * kKiB;
 constexpr unsigned kMaxDepth = 24;  // the rest of a position picks the bucket
-constexpr std::size_t kMostSkew = 32;
 
 }  // namespace
 
-Index::Index(Memory& memory, const Heap& records) : memory_(memory), records_(records), heap_(memory) {
+Index::Index(Memory& memory, const Heap& records)
+    : memory_(memory), records_(records), heap_(memory), directory_(1, &memory) {
   add_segment();
   memory.book(kTablesBytes, Memory::Use::Keys);
 }
@@ -149,8 +149,7 @@ void Index::take_keys(Segment& segment, Entries& keys) {
 
 void Index::split(std::uint32_t id) {
   if (segments_[id].depth == depth_) {
-    // Hashes that are spread evenly keep all segments within a level or two of each other.
-    if (depth_ == kMaxDepth || directory_.size() > kMostSkew * segments_.size()) throw KeysCollide();
+    if (depth_ == kMaxDepth) throw KeysCollide();
     directory_.resize(directory_.size() * 2);
     for (std::size_t i = directory_.size() - 1; i > 0; --i) directory_[i] = directory_[i / 2];
     ++depth_;

@@ -138,7 +138,7 @@ class Index {
   const Heap& records_;
   Heap heap_;
   std::vector<Segment> segments_;  // in the heap's order
-  std::vector<std::uint32_t> directory_{0};
+  std::pmr::vector<std::uint32_t> directory_;
   unsigned depth_ = 0;
   std::size_t size_ = 0;
   Millis earliest_ = kNever;

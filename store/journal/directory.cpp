@@ -12,8 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kLockName = "lock";
-
 // Syncs each parent too: a journal is no more durable than the entry of its directory.
 void create_private(const fs::path& path) {
   std::error_code ignored;
@@ -24,8 +22,9 @@ void create_private(const fs::path& path) {
   sync_path(path.parent_path());
 }
 
-bool is_gone(int directory, const char* name) {
-  return ::faccessat(directory, name, F_OK, 0) != 0 && (errno == ENOENT || errno == ESTALE);
+ino_t inode_at(const fs::path& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 }  // namespace
@@ -35,6 +34,7 @@ Directory::Directory(fs::path path) : path_(std::move(path)) {
   // Version 0.1.0 locks only the directory itself.
   descriptor_ = open_locked(AT_FDCWD, path_.c_str(), O_RDONLY | O_DIRECTORY);
   require(::access(path_.c_str(), W_OK | X_OK) == 0, failure());
+  place_ = fs::canonical(path_);
   lock_file();
   can_sync_ = sync() || errno != EINVAL;
 }
@@ -52,9 +52,11 @@ void Directory::lock_file() {
 }
 
 void Directory::restore() {
-  if (!is_gone(descriptor(), kLockName)) return;
-  if (struct stat status{}; ::fstat(descriptor(), &status) == 0 && status.st_nlink > 0) return lock_file();
-  Directory fresh(path_);
+  if (inode_at(place_) == inode_of(descriptor_)) {
+    if (inode_at(place_ / kLockName) != inode_of(lock_)) lock_file();
+    return;
+  }
+  Directory fresh(place_);
   if (!fresh.list().empty()) throw std::runtime_error(failure() + ": it now holds another journal");
   *this = std::move(fresh);
 }
@@ -69,8 +71,13 @@ FileNumber Directory::number_of(std::string_view name) {
   return name == name_of(file) ? file : 0;
 }
 
-bool Directory::lacks(FileNumber file) const {
-  return is_gone(descriptor(), name_of(file).c_str());
+ino_t Directory::inode_named(FileNumber file) const {
+  return inode_at(place_ / name_of(file));
+}
+
+ino_t inode_of(const Descriptor& file) {
+  struct stat status {};
+  return ::fstat(file.get(), &status) == 0 ? status.st_ino : 0;
 }
 
 std::map<FileNumber, std::size_t> Directory::list() const {

@@ -12,10 +12,12 @@ namespace miftah {
 // The journal's directory, locked against other servers for as long as this lives.
 class Directory {
  public:
+  static constexpr const char* kLockName = "lock";
+
   // Creates it, private to its owner, if it is missing. Throws if it is unusable or in use.
   explicit Directory(std::filesystem::path path);
 
-  // Makes the directory and its lock again if they have been deleted. Throws if it cannot.
+  // Makes the directory and its lock again if they have been deleted or moved away. Throws if it cannot.
   void restore();
 
   static std::string name_of(FileNumber file);
@@ -28,7 +30,8 @@ class Directory {
   int descriptor() const { return descriptor_.get(); }
   // Some file systems have no sync for directories.
   bool can_sync() const { return can_sync_; }
-  bool lacks(FileNumber file) const;
+  // Of the file that a server starting now would find under this number, or 0.
+  ino_t inode_named(FileNumber file) const;
 
   // The journal's files and their sizes. For start-up: it throws.
   std::map<FileNumber, std::size_t> list() const;
@@ -44,10 +47,13 @@ class Directory {
   void lock_file();
 
   std::filesystem::path path_;
+  std::filesystem::path place_;  // the same without links, which may come to dangle
   Descriptor descriptor_;
   Descriptor lock_;
   bool can_sync_ = true;
 };
+
+ino_t inode_of(const Descriptor& file);
 
 // Reads a file through a window, so that start-up stays within the memory limit. For start-up: it throws.
 class FileReader {

@@ -216,13 +216,16 @@ void Journal::retry() {
 
 void Journal::check_files() {
   const FileNumber deleted = writer_.forget_deleted(obsolete_below_);
-  if (deleted == 0) return;
+  if (deleted == 0) {
+    if (accepts_writes()) std::ignore = restore_directory();  // its lock may be what has gone
+    return;
+  }
   if (health_ != Health::Broken) {
-    spdlog::error("{} was deleted; the whole store will be written out again",
+    spdlog::error("{} was deleted or replaced; the whole store will be written out again",
                   directory_.path_of(deleted).string());
   }
   Position& end = fallback_.tail.end;
-  if (end.offset > 0 && directory_.lacks(end.file)) end = {end.file + 1, 0};
+  if (end.offset > 0 && !writer_.has(end.file)) end = {end.file + 1, 0};
   fail(Health::Broken, "keep", ENOENT);
 }
 

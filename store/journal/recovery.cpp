@@ -70,7 +70,13 @@ void check_fit(Store& store) {
 void check_backup(const Directory& directory, const Survey& survey) {
   std::ifstream note(directory.backup_note());
   std::size_t noted = 0;
-  if (!note || (note >> noted && noted == survey.bytes)) return;
+  if (!note) return;
+  if (note >> noted && noted == survey.bytes) {
+    if (!survey.has_damage) return;
+    throw std::runtime_error(
+        fmt::format("this copy of a backup is damaged; copy it again, or delete {} to start anyway",
+                    directory.backup_note().string()));
+  }
   throw std::runtime_error(
       fmt::format("this copy of a backup holds {} bytes, but {} says {}; copy it again, or delete that file "
                   "to start anyway",

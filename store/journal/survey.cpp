@@ -64,6 +64,7 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
     for (Position place{file, kFileHeaderBytes}; place.offset + sizeof(PieceHeader) <= reader.size();) {
       const auto header = load<PieceHeader>(reader.read(place.offset, sizeof(PieceHeader)).data());
       if (!header.sound_at(place)) {
+        has_damage = true;
         ++place.offset;
         continue;
       }
@@ -72,6 +73,8 @@ Survey::Survey(const Directory& directory, const Progress& progress) : sizes(dir
       if (header.describes(reader.read(place.offset + sizeof header, header.size))) {
         const bool opens_file = versions[file] != 0 && place.offset == kFileHeaderBytes;
         finder.add(opens_file ? Position{file, 0} : place, header.next(place), header.flags);
+      } else {
+        has_damage |= place.offset + sizeof header + header.size <= reader.size();
       }
       if ((header.flags & PieceHeader::kEndsFile) != 0) break;
       place = header.next(place);

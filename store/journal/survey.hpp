@@ -30,6 +30,7 @@ struct Survey {
   std::size_t bytes = 0;  // their sum
   FileNumber first_file = 1;
   Position synced;
+  bool has_damage = false;                       // other than an end that is cut short
   std::vector<Run> runs;                         // from first_file on
   std::map<Position, Position> abandoned;        // frames within them that do not count, from begin to end
   std::map<FileNumber, std::uint32_t> versions;  // 0 where the file's header is damaged

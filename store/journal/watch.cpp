@@ -22,7 +22,8 @@ Watch::Watch(const Directory& directory, int other_event)
 }
 
 void Watch::follow(const Directory& directory) {
-  following_ = ::inotify_add_watch(inotify_.get(), directory.path().c_str(), IN_DELETE | IN_MOVED_FROM) >= 0;
+  following_ =
+      ::inotify_add_watch(inotify_.get(), directory.path().c_str(), IN_DELETE | IN_MOVE | IN_MOVE_SELF) >= 0;
 }
 
 bool Watch::take_removals(FileNumber first) {
@@ -33,7 +34,8 @@ bool Watch::take_removals(FileNumber first) {
       const char* name = at + sizeof(inotify_event);
       const auto name_size = load<std::uint32_t>(at + offsetof(inotify_event, len));
       // An event without a name says that events were lost, or that the watch has ended.
-      suspect |= name_size == 0 || Directory::number_of(name) >= first;
+      suspect |= name_size == 0 || Directory::number_of(name) >= first ||
+                 std::string_view(name) == Directory::kLockName;
       at = name + name_size;
     }
   }

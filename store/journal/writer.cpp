@@ -11,13 +11,17 @@ namespace miftah {
 
 Writer::Writer(const Directory& directory, Syncer& syncer, const Tail& tail)
     : directory_(directory), syncer_(syncer), tail_(tail) {
-  for (const auto& [file, size] : directory.list()) note_size(file, size);
+  for (const auto& [file, size] : directory.list()) {
+    note_size(file, size);
+    inodes_[file] = directory.inode_named(file);
+  }
 }
 
 bool Writer::write(char* payload, std::size_t size, std::uint32_t flags) {
   const auto [file, offset] = tail_.end;
   if (!current_) current_ = directory_.open(file, O_WRONLY | O_CREAT);
   if (!current_) return false;
+  if (offset == 0) inodes_[file] = inode_of(current_);
   note_size(file, offset);
 
   const Position place{file, std::max<std::uint64_t>(offset, kFileHeaderBytes)};
@@ -51,7 +55,7 @@ FileNumber Writer::forget_deleted(FileNumber first) {
   FileNumber deleted = 0;
   for (auto next = sizes_.lower_bound(first); next != sizes_.end();) {
     const FileNumber file = next++->first;
-    if (!directory_.lacks(file)) continue;
+    if (directory_.inode_named(file) == inodes_[file]) continue;
     forget(file);
     deleted = file;
   }
@@ -93,6 +97,7 @@ void Writer::note_size(FileNumber file, std::size_t size) {
 void Writer::forget(FileNumber file) {
   note_size(file, 0);
   sizes_.erase(file);
+  inodes_.erase(file);
 }
 
 }  // namespace miftah

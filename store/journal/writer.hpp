@@ -25,7 +25,7 @@ class Writer {
   [[nodiscard]] bool cut_back(Position end);
   // Hands the last file to the syncer. Each earlier one was handed over as it ended.
   void sync_last();
-  // Forgets the files from `first` on that are no longer in the directory, and returns one of them, or 0.
+  // Forgets the files from `first` on that are deleted, moved or replaced, and returns one of them, or 0.
   FileNumber forget_deleted(FileNumber first);
   // Returns the file still open, so that its blocks are not freed yet.
   Descriptor remove_oldest();
@@ -33,6 +33,7 @@ class Writer {
   Tail& tail() { return tail_; }
   const Tail& tail() const { return tail_; }
   FileNumber oldest_file() const { return sizes_.empty() ? tail_.end.file : sizes_.begin()->first; }
+  bool has(FileNumber file) const { return sizes_.contains(file); }
   std::size_t files() const { return sizes_.size(); }
   std::size_t bytes() const { return bytes_; }
 
@@ -45,6 +46,7 @@ class Writer {
   Tail tail_;
   Descriptor current_;
   std::map<FileNumber, std::size_t> sizes_;
+  std::map<FileNumber, ino_t> inodes_;
   std::size_t bytes_ = 0;
 };
 

@@ -85,8 +85,9 @@ void Heap::add_chunk(std::uint32_t class_id, std::size_t slot_size) {
   const std::size_t bytes =
       std::clamp(std::bit_floor(size_class.slots * slot_size), kSmallestChunk, kLargestChunk);
   auto added = std::make_unique<Chunk>(memory_, slot_size, std::min((bytes - 1) / slot_size + 1, kMaxSlots));
+  char* const base = added->base();
   size_class.chunks.push_back(unused_ids_.back());
-  extents_[unused_ids_.back()] = {.base = added->base(),
+  extents_[unused_ids_.back()] = {.base = base,
                                   .slot_size = static_cast<std::uint32_t>(slot_size),
                                   .size_class = class_id,
                                   .slots_before = size_class.slots,

@@ -18,6 +18,7 @@ class Pages;
 struct NoRoom : std::bad_alloc {
   explicit NoRoom(std::size_t wanted = 0) : bytes(wanted) {}
   std::size_t bytes;
+  std::size_t buffer = 0;  // the size of what was growing, if that is known
 };
 
 // Keeps emptied pages for a moment, since faulting one in again costs several times as much as filling it.

@@ -199,7 +199,8 @@ void Pages::refer(Run& run, int keys, int clients) {
 
 // The new run is free.
 Pages::Run& Pages::new_run(Arena& arena, char* bytes, std::size_t size, Run* before) {
-  auto run = std::make_unique<Run>(Run{.bytes = bytes, .size = size, .arena = &arena, .before = before});
+  auto run = std::make_unique<Run>(Run{.size = size, .arena = &arena, .before = before});
+  run->bytes = bytes;
   run->spare_entry = free_.extract(free_.emplace(0, run.get()));
   list(*run);
   Run*& link = before != nullptr ? before->after : arena.first;

@@ -86,6 +86,11 @@ TEST_CASE_FIXTURE(Journalled,
     SUBCASE("by a byte") {
       fs::resize_file(last, fs::file_size(last) - 1);
     }
+    SUBCASE("but padded with zeros to its size") {
+      const auto size = fs::file_size(last);
+      fs::resize_file(last, size - 100);
+      fs::resize_file(last, size);
+    }
     SUBCASE("to its note") {
       for (const fs::path& file : journal_files(copy)) fs::remove(file);
     }

@@ -31,6 +31,13 @@ TEST_CASE_FIXTURE(Journalled, "an idle server notices deleted files, and writes 
   SUBCASE("one moved away") {
     fs::rename(files.at(1), directory / "elsewhere");
   }
+  SUBCASE("the newest, replaced by a copy") {
+    fs::copy_file(files.back(), directory / "copy");
+    fs::rename(directory / "copy", files.back());
+  }
+  SUBCASE("the directory, moved away") {
+    fs::rename(directory, directory.string() + ".old");
+  }
   SUBCASE("the directory") {
     fs::remove_all(directory);
   }
@@ -47,6 +54,19 @@ TEST_CASE_FIXTURE(Journalled, "an idle server notices deleted files, and writes 
   live.server.stop(SIGKILL);
   Connected second = start();
   CHECK(count_intact(second.client, 1001) == 1001);
+}
+
+TEST_CASE_FIXTURE(Journalled, "a deleted lock is made again, and so is a directory behind a link") {
+  prepare(10);
+  const fs::path link = directory.string() + ".link";
+  fs::create_directory_symlink(directory, link);
+  Connected live({"--dir", link});
+  fs::remove(directory / "lock");
+  CHECK(eventually([&] { return fs::exists(directory / "lock"); }));
+  fs::remove_all(directory);
+  CHECK(live.server.stop(SIGTERM) == 0);
+  Connected second = start();
+  CHECK(count_intact(second.client, 10) == 10);
 }
 
 TEST_CASE_FIXTURE(Journalled, "a clean stop notices a deleted directory, even without inotify") {

@@ -327,6 +327,26 @@ TEST_CASE_FIXTURE(Scripting, "scripts are read as editors save them, and as Lua 
   for (const std::string nan : {"0/0", "-(0/0)"}) CHECK(eval("return {double = " + nan + "}") == ",nan");
 }
 
+TEST_CASE("loaded scripts are bounded too, also if EVAL brought them first") {
+  Scripting small({"--no-journal", "--maxmemory", "16mb"});
+  Words exists{"SCRIPT", "EXISTS"};
+  for (size_t i = 0; i < 300; ++i) {
+    small.eval("return " + std::to_string(i));
+    exists.push_back(small.call({"SCRIPT", "LOAD", "return " + std::to_string(i)}));
+  }
+  CHECK(occurrences(small.call(exists), ":1") == 256);
+}
+
+TEST_CASE("a script that hoards memory does not empty a cache") {
+  Scripting cache({"--no-journal", "--maxmemory", "48mb", "--evict"});
+  cache.client.count_replies(5000, "+OK", [](size_t i) {
+    return Words{"SET", key(i), std::string(1000, 'v')};
+  });
+  CHECK(cache.eval("local t = {} for i = 1, 1000 do t[i] = ('x'):rep(100000) .. i end") ==
+        Starts{"-OOM client buffers"});
+  CHECK(cache.call({"DBSIZE"}) == ":5000");
+}
+
 TEST_SUITE_END();
 
 }  // namespace miftah::test

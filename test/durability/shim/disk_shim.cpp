@@ -177,6 +177,10 @@ FILE* fopen64(const char* path, const char* mode) {
   return REAL(fopen64)(redirected(path).c_str(), mode);
 }
 
+FILE* fopen(const char* path, const char* mode) {
+  return REAL(fopen)(redirected(path).c_str(), mode);
+}
+
 ssize_t pwrite(int fd, const void* bytes, size_t size, off_t offset) {
   const Name name = name_of(fd);
   if (name && in_force(Fault::DiskFull)) {
