@@ -14,7 +14,7 @@ class [[nodiscard]] Poll {
 
   bool is_ready() const { return value_.has_value(); }
   // Only when ready.
-  const T& value() const { return value_.value(); }  // NOLINT(bugprone-unchecked-optional-access): it throws
+  const T& value() const { return value_.value(); }
 
  private:
   explicit Poll(std::optional<T> value) : value_(std::move(value)) {}

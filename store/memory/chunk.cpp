@@ -42,10 +42,10 @@ std::size_t Chunk::mapped_bytes() const {
 void Chunk::resize(std::uint32_t count) {
   const std::size_t before = std::size_t{slot_size_} * count_;
   const std::size_t after = std::size_t{slot_size_} * count;
+  if (after < before) ASAN_POISON_MEMORY_REGION(base_ + after, before - after);  // before they can be trimmed
   if (round_up(after, page_) != used_) use_pages(round_up(after, page_));
   count_ = count;
   if (after > before) ASAN_UNPOISON_MEMORY_REGION(base_ + before, after - before);
-  if (after < before) ASAN_POISON_MEMORY_REGION(base_ + after, before - after);
 }
 
 void Chunk::use_pages(std::size_t used) {
