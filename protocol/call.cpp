@@ -112,6 +112,13 @@ void Call::refuse(std::string_view error) const {
   reject(error);
 }
 
+void Call::wrong_type(Type held) const {
+  if (!speaks(Dialect::Line)) {
+    return reply.error("WRONGTYPE Operation against a key holding the wrong kind of value");
+  }
+  reply.error(fmt::format("WRONGTYPE the key holds a {}; use a Redis client for that", name_of(held)));
+}
+
 void Call::wrong_arity() const {
   reply.error(arity_error(spec.name));
 }

@@ -9,6 +9,7 @@ namespace miftah {
 
 constexpr std::string_view kSyntaxError = "ERR syntax error";
 constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";
+constexpr std::string_view kNotAFloat = "ERR value is not a valid float";
 constexpr std::string_view kValueTooLarge = "ERR string exceeds maximum allowed size (64 MiB)";
 constexpr std::string_view kJournalFailing =
     "MISCONF the journal cannot be written, so writes are refused; see the log";
@@ -32,6 +33,13 @@ struct Call {
     return record;
   }
 
+  // Replies with an error if the key exists and holds something else.
+  bool is_wrong_type(Record record, Type wanted = Type::String) const {
+    if (!record || (wanted == Type::String ? record.is_string() : record.type() == wanted)) return false;
+    wrong_type(record.type());
+    return true;
+  }
+  [[gnu::cold, gnu::noinline]] void wrong_type(Type held) const;
   // Replies with an error if the word is no integer.
   std::optional<std::int64_t> integer(std::size_t index) const;
   // An error in place of running the command. Inside MULTI it dooms the transaction.

@@ -5,6 +5,8 @@
 #include <array>
 #include <charconv>
 
+#include "protocol/text.hpp"
+
 namespace miftah {
 namespace {
 
@@ -129,6 +131,10 @@ void Reply::null_array() {
   output_.append(dialect_ == Dialect::Resp3 ? "_\r\n" : "*-1\r\n");
 }
 
+void Reply::number(double value) {
+  typed(',', Decimal(value).view());
+}
+
 void Reply::typed(char type, std::string_view bytes) {
   if (dialect_ != Dialect::Resp3) return text(bytes);
   single_line({&type, 1}, bytes);
@@ -151,6 +157,10 @@ void Reply::verbatim_at(Output::Mark mark, std::string_view format) {
 
 void Reply::array_at(Output::Mark mark, std::size_t count) {
   output_.insert(mark, fmt::format("*{}\r\n", count));
+}
+
+void Reply::set_at(Output::Mark mark, std::size_t count) {
+  output_.insert(mark, fmt::format("{}{}\r\n", is_resp3() ? '~' : '*', count));
 }
 
 void Reply::scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count) {

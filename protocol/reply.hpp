@@ -42,12 +42,15 @@ class Reply {
   void map(std::size_t pairs);
   void set(std::size_t count);
   void null_array();
+  void number(double value);
+  bool is_resp3() const { return dialect_ == Dialect::Resp3; }
   // A value that RESP3 marks with `type`, and RESP2 sends as text.
   void typed(char type, std::string_view bytes);
   void verbatim(std::string_view bytes, std::string_view format = "txt");
   // These put a header before what was written since the mark, whose size was not known then.
   void verbatim_at(Output::Mark mark, std::string_view format = "txt");
   void array_at(Output::Mark mark, std::size_t count);
+  void set_at(Output::Mark mark, std::size_t count);
   void scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count);
 
   Output& output() { return output_; }

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <cstdio>
 
 namespace miftah {
 
@@ -34,6 +35,31 @@ std::optional<long double> parse_float(std::string_view text) {
     return std::nullopt;
   }
   return number;
+}
+
+std::optional<double> parse_double(std::string_view text) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end())
+    return std::isnan(number) ? std::nullopt : std::optional(number);
+  const std::optional<long double> wide = parse_float(text);  // it takes a plus sign and hexadecimal too
+  if (!wide) return std::nullopt;
+  number = static_cast<double>(*wide);
+  if (std::isinf(number) != std::isinf(*wide) || (number == 0) != (*wide == 0)) return std::nullopt;
+  return number;
+}
+
+Decimal::Decimal(double number) {
+  size_ = std::to_chars(digits_.begin(), digits_.end(), number).ptr - digits_.begin();
+}
+
+std::string plain_decimal(long double number) {
+  // Not fmt, whose version 9 gets some long doubles wrong.
+  std::array<char, 5000> digits;
+  std::string text(digits.data(), std::snprintf(digits.data(), digits.size(), "%.17Lf", number));
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.back() == '.') text.pop_back();
+  return text == "-0" ? "0" : text;
 }
 
 std::string printable(std::string_view text, std::size_t limit) {

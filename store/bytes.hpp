@@ -52,4 +52,52 @@ inline char* put_bytes(char* to, std::string_view bytes) {
   return to + bytes.size();
 }
 
+// A varint is a number in base 128, and a text is its size as a varint and then its bytes.
+
+inline std::size_t varint_size(std::uint64_t value) {
+  return value < 0x80 ? 1 : (std::bit_width(value) + 6) / 7;
+}
+
+inline char* put_varint(char* to, std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *to++ = static_cast<char>(value | 0x80);
+  return put(to, static_cast<char>(value));
+}
+
+inline char* put_text(char* to, std::string_view text) {
+  return put_bytes(put_varint(to, text.size()), text);
+}
+
+// For bytes that are known to be sound. Moves `at` past the text.
+inline std::string_view read_text(const char*& at) {
+  std::size_t size = load<std::uint8_t>(at++);
+  if (size >= 0x80) [[unlikely]] {
+    size -= 0x80;
+    for (unsigned shift = 7; load<std::uint8_t>(at - 1) >= 0x80; shift += 7) {
+      size |= std::size_t{load<std::uint8_t>(at++) & 0x7FU} << shift;
+    }
+  }
+  at += size;
+  return {at - size, size};
+}
+
+// These two check what they take off the front.
+inline bool take_varint(std::string_view& from, std::size_t& value) {
+  value = 0;
+  for (unsigned shift = 0; shift < 49 && !from.empty(); shift += 7) {
+    const auto byte = static_cast<std::uint8_t>(from.front());
+    from.remove_prefix(1);
+    value |= std::size_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) return true;
+  }
+  return false;
+}
+
+inline bool take_text(std::string_view& from, std::string_view& text) {
+  std::size_t size = 0;
+  if (!take_varint(from, size) || size > from.size()) return false;
+  text = from.substr(0, size);
+  from.remove_prefix(size);
+  return true;
+}
+
 }  // namespace miftah

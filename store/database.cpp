@@ -20,7 +20,7 @@ Record Database::write(const Key& key, Slot slot, std::size_t value_size, Millis
       Record::needs_long_form(key.bytes.size(), value_size) == old.is_long() && may_overwrite(slot.ref())) {
     if (old.deadline() != kNever) --totals_.timed_keys;
     count_deadline(key.hash, deadline);
-    old.shape(key.bytes.size(), value_size, deadline);
+    old.shape(key.bytes.size(), value_size, deadline, {});
     return old;
   }
   const Ref ref = create(key, slot, value_size, deadline);
@@ -62,7 +62,7 @@ void Database::count_deadline(Hash hash, Millis deadline) {
   const Ref ref = heap_.allocate(Record::size_for(key.bytes.size(), value_size, deadline),
                                  value_size < kBlobBytes ? Heap::Contents::Plain : Heap::Contents::Owner);
   Record fresh = record(ref);
-  fresh.shape(key.bytes.size(), value_size, deadline);
+  fresh.shape(key.bytes.size(), value_size, deadline, {});
   put_bytes(fresh.key_bytes(), key.bytes);
   return ref;
 }

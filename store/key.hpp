@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -15,6 +16,14 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kMiB = 1024 * kKiB;
 constexpr std::size_t kMaxKeyBytes = 65535;
 constexpr std::size_t kMaxValueBytes = 64 * kMiB;
+
+// The numbers are part of the journal's format.
+enum class Type : std::uint8_t { String, Hash, Set, SortedSet, List, Stream };
+constexpr std::array<std::string_view, 6> kTypeNames{"string", "hash", "set", "zset", "list", "stream"};
+
+constexpr std::string_view name_of(Type type) {
+  return kTypeNames[static_cast<std::size_t>(type)];
+}
 
 using Db = std::uint8_t;
 constexpr Db kDatabases = 16;

@@ -27,6 +27,7 @@ class Store {
   struct Counters {
     std::uint64_t expired = 0;
     std::uint64_t evicted = 0;
+    std::uint64_t changes = 0;     // while this stands still, no record moves
     std::uint64_t long_steps = 0;  // changes whose cost grows with the data, after which time may be up
   };
 
@@ -60,6 +61,12 @@ class Store {
   }
 
   Record find(const Key& key);
+  // What a key takes and how much it is in use, from 0 to 3. Asking is no use of it.
+  struct Footprint {
+    std::size_t bytes;
+    unsigned heat;
+  };
+  std::optional<Footprint> footprint(const Key& key) const;
   // Appends about `wanted` keys, due ones included, and returns the next cursor.
   Cursor walk(Db db, Cursor cursor, std::size_t wanted, Entries& found) const;
 
@@ -70,7 +77,9 @@ class Store {
   // These three do nothing to an absent key. A patch past the end pads the value with zeros.
   void patch(const Key& key, std::size_t offset, std::string_view bytes);
   void set_deadline(const Key& key, Millis deadline);
+  // These two replace `to`, which may lie in another database, and keep the deadline.
   void rename(const Key& from, const Key& to);
+  void copy(const Key& from, const Key& to);
   bool erase(const Key& key);
   // Returns at once; free_some_flushed() returns the memory.
   void flush(Db db);

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <cstdio>
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/text.hpp"
@@ -26,15 +25,6 @@ void add(const Call& call, std::int64_t amount) {
   const std::string_view digits(formatted.data(), formatted.size());
   replace_value(call, old, digits);
   call.reply.integer(digits);
-}
-
-std::string plain_decimal(long double number) {
-  // Not fmt, whose version 9 gets some long doubles wrong.
-  std::array<char, 5000> digits;
-  std::string text(digits.data(), std::snprintf(digits.data(), digits.size(), "%.17Lf", number));
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.back() == '.') text.pop_back();
-  return text == "-0" ? "0" : text;
 }
 
 void incr(const Call& call) {
@@ -62,7 +52,7 @@ void incrbyfloat(const Call& call) {
   const Record old = call.store().find(call.key);
   const std::optional<long double> current = old ? parse_float(old.value()) : 0;
   const std::optional<long double> amount = parse_float(call.args[2]);
-  if (!current || !amount) return call.reply.error("ERR value is not a valid float");
+  if (!current || !amount) return call.reply.error(kNotAFloat);
   const long double sum = *current + *amount;
   if (!std::isfinite(sum)) return call.reply.error("ERR increment would produce NaN or Infinity");
   const std::string text = plain_decimal(sum);

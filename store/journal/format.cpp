@@ -29,31 +29,6 @@ std::uint64_t header_checksum_at(const PieceHeader& header, Position place) {
                               place.file << 24 ^ place.offset);
 }
 
-char* put_varint(char* to, std::size_t value) {
-  for (; value >= 0x80; value >>= 7) *to++ = static_cast<char>(value | 0x80);
-  *to++ = static_cast<char>(value);
-  return to;
-}
-
-bool take_varint(std::string_view& from, std::size_t& value) {
-  value = 0;
-  for (unsigned shift = 0; shift < 28 && !from.empty(); shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(from.front());
-    from.remove_prefix(1);
-    value |= std::size_t{byte & 0x7FU} << shift;
-    if (byte < 0x80) return true;
-  }
-  return false;
-}
-
-bool take_text(std::string_view& from, std::string_view& text) {
-  std::size_t size = 0;
-  if (!take_varint(from, size) || size > from.size()) return false;
-  text = from.substr(0, size);
-  from.remove_prefix(size);
-  return true;
-}
-
 }  // namespace
 
 void PieceHeader::seal(Position place, std::string_view payload) {
