@@ -83,7 +83,7 @@ struct Call {
 // The word that is the command's first key if it has any, or else 0.
 inline std::size_t first_key_index(const CommandSpec& spec, Args args) {
   const std::size_t index =
-      spec.keys.first > 0 || spec.keys.count_at == 0 ? spec.keys.first : spec.keys.count_at + 1;
+      spec.keys.first > 0 || spec.keys.count_at == 0 ? spec.keys.first : announcer_index(spec.keys, args) + 1;
   return index < args.size() ? index : 0;
 }
 

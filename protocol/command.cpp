@@ -92,8 +92,17 @@ CommandRows subcommands_of(const CommandSpec& parent) {
   return {first, std::find_if_not(first, rows.end(), belongs)};
 }
 
+std::size_t announcer_index(KeyLayout keys, Args args) {
+  if (keys.count_at != kStreamKeys.count_at) return keys.count_at;
+  std::size_t index = 1;
+  while (index < args.size() && !is_word(args[index], "streams")) index += 2;  // past an option and its value
+  return index;
+}
+
 std::size_t counted_keys(KeyLayout keys, Args args) {
-  if (keys.count_at >= std::ssize(args)) return 0;
+  const std::size_t announcer = announcer_index(keys, args);
+  if (announcer >= args.size()) return 0;
+  if (keys.count_at == kStreamKeys.count_at) return (args.size() - announcer - 1) / 2;
   return std::clamp<std::int64_t>(parse_integer(args[keys.count_at]).value_or(0), 0,
                                   std::ssize(args) - keys.count_at - 1);
 }

@@ -21,6 +21,8 @@ constexpr KeyLayout kNoKeys{};
 constexpr KeyLayout kFirstKey{1, 1};
 constexpr KeyLayout kTwoKeys{1, 2};
 constexpr KeyLayout kAllKeys{1, -1};
+// XREAD has no count: its keys are the first half of the words after STREAMS.
+constexpr KeyLayout kStreamKeys{.count_at = -1};
 
 enum class Effect : std::uint8_t {
   NoData,
@@ -75,7 +77,8 @@ const CommandSpec& spec_of(std::uint16_t id);
 CommandRows all_commands();
 CommandRows subcommands_of(const CommandSpec& parent);
 
-// How many keys the word at `count_at` announces, as far as there are words for them.
+// The index of the word that announces keys, and how many it does, as far as there are words for them.
+std::size_t announcer_index(KeyLayout keys, Args args);
 std::size_t counted_keys(KeyLayout keys, Args args);
 
 // Calls visit(index) for each word that is a key.
@@ -84,7 +87,8 @@ void for_each_key_index(KeyLayout keys, Args args, Visit visit) {
   const std::size_t end = std::min(keys.last + (keys.last < 0 ? args.size() : 0) + 1, args.size());
   for (std::size_t i = keys.first; i > 0 && i < end; i += keys.step) visit(i);
   if (keys.count_at == 0) return;
-  for (std::size_t i = 1, count = counted_keys(keys, args); i <= count; ++i) visit(keys.count_at + i);
+  const std::size_t announcer = announcer_index(keys, args);
+  for (std::size_t i = 1, count = counted_keys(keys, args); i <= count; ++i) visit(announcer + i);
 }
 
 }  // namespace miftah

@@ -7,6 +7,32 @@
 #include <cstdio>
 
 namespace miftah {
+namespace {
+
+constexpr std::size_t kLongestFloat = 5119;
+
+// Rewrites d.ddde+dd in place, without its exponent where Redis would show none. Returns the new end.
+char* respell(char* begin, char* end) {
+  char* const mark = std::find(begin, end, 'e');
+  int magnitude = 0;
+  std::from_chars(mark + 2, end, magnitude);
+  const int exponent = mark[1] == '-' ? -magnitude : magnitude;
+  const int count = std::max(static_cast<int>(mark - begin) - 1, 1);
+  const int places = count - 1 - exponent;
+  if (places <= 0 ? places < -7 : places >= 7 && magnitude >= 4) {
+    return std::to_chars(mark + 2, end, magnitude).ptr;
+  }
+  std::array<char, 17> digits;
+  std::remove_copy(begin, mark, digits.begin(), '.');
+  if (places <= 0) return std::fill_n(std::copy_n(digits.begin(), count, begin), -places, '0');
+  const int before_point = std::max(exponent + 1, 0);
+  char* at = before_point > 0 ? std::copy_n(digits.begin(), before_point, begin) : std::fill_n(begin, 1, '0');
+  *at++ = '.';
+  at = std::fill_n(at, places - (count - before_point), '0');
+  return std::copy_n(digits.begin() + before_point, count - before_point, at);
+}
+
+}  // namespace
 
 std::string lowered(std::string_view text) {
   std::string lower(text);
@@ -23,8 +49,7 @@ std::string lowered(std::string_view text) {
 }
 
 std::optional<long double> parse_float(std::string_view text) {
-  constexpr std::size_t kLongest = 5119;
-  if (text.empty() || text.size() > kLongest) return std::nullopt;
+  if (text.empty() || text.size() > kLongestFloat) return std::nullopt;
   if (std::isspace(static_cast<unsigned char>(text.front())) != 0) return std::nullopt;
   const std::string terminated(text);
   char* end = nullptr;
@@ -37,20 +62,30 @@ std::optional<long double> parse_float(std::string_view text) {
   return number;
 }
 
-std::optional<double> parse_double(std::string_view text) {
+std::optional<double> parse_double(std::string_view text, OutOfRange out_of_range) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  if (const auto whole = parse_integer(text)) return static_cast<double>(*whole);
   double number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc() && end == text.end())
-    return std::isnan(number) ? std::nullopt : std::optional(number);
-  const std::optional<long double> wide = parse_float(text);  // it takes a plus sign and hexadecimal too
-  if (!wide) return std::nullopt;
-  number = static_cast<double>(*wide);
-  if (std::isinf(number) != std::isinf(*wide) || (number == 0) != (*wide == 0)) return std::nullopt;
-  return number;
+  if (error == std::errc::invalid_argument || end != text.end() || std::isnan(number)) return std::nullopt;
+  if (error == std::errc()) return number;
+  if (out_of_range == OutOfRange::Refused) return std::nullopt;
+  return std::strtod(std::string(text.substr(0, kLongestFloat)).c_str(), nullptr);
 }
 
 Decimal::Decimal(double number) {
-  size_ = std::to_chars(digits_.begin(), digits_.end(), number).ptr - digits_.begin();
+  const auto write = [&](auto... how) {
+    size_ = std::to_chars(digits_.begin(), digits_.end(), how...).ptr - digits_.begin();
+  };
+  const auto whole = std::abs(number) <= 0x1p62 ? static_cast<std::int64_t>(number) : 0;
+  if (whole != 0 && static_cast<double>(whole) == number) {
+    write(whole);
+  } else if (number == 0 || !std::isfinite(number)) {
+    write(number);
+  } else {
+    write(number, std::chars_format::scientific);
+    size_ = respell(digits_.data() + (number < 0 ? 1 : 0), digits_.data() + size_) - digits_.data();
+  }
 }
 
 std::string plain_decimal(long double number) {

@@ -25,7 +25,7 @@ void describe(const CommandSpec& spec, Reply& reply) {
   if (spec.effect == Effect::Adds) flags.emplace_back("denyoom");
   if (spec.is(kNoScript)) flags.emplace_back("noscript");
   if (spec.is(kBeforeAuth)) flags.emplace_back("no_auth");
-  if (spec.keys.count_at > 0) flags.emplace_back("movablekeys");
+  if (spec.keys.count_at != 0) flags.emplace_back("movablekeys");
   reply.set(flags.size());
   for (const std::string_view flag : flags) reply.status(flag);
 
