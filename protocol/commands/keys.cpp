@@ -1,20 +1,12 @@
-#include <fmt/format.h>
-
-#include <charconv>
 #include <utility>
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/glob.hpp"
+#include "protocol/commands/search.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
 namespace {
-
-struct Search {
-  std::string_view pattern = "*";
-  std::size_t effort = 10;  // how many keys to look at
-  bool wants_strings = true;
-};
 
 // Replies with each matching key from the cursor on, moves the cursor, and returns their count.
 std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
@@ -28,43 +20,14 @@ std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
     seen.clear();
     cursor = call.store().walk(call.db(), cursor, std::min(search.effort - looked, kKeysAtOnce), seen);
     for (const Entry& key : seen) {
-      if (!search.wants_strings || key.record.deadline() < call.store().now()) continue;
+      if (key.record.deadline() < call.store().now()) continue;
+      if (search.type && key.record.type() != search.type) continue;
       if (!glob_matches(search.pattern, key.record.key())) continue;
       call.reply.text(key.record.key());
       ++count;
     }
   }
   return count;
-}
-
-std::optional<Search> read_search(const Call& call) {
-  constexpr std::array<std::string_view, 6> kTypes{"string", "list", "set", "zset", "hash", "stream"};
-  Search search;
-  for (std::size_t i = 2; i < call.args.size(); i += 2) {
-    const std::string_view option = i + 1 < call.args.size() ? call.args[i] : "";
-    std::string error;
-    if (is_word(option, "match")) {
-      search.pattern = call.args[i + 1];
-    } else if (is_word(option, "count")) {
-      const std::optional<std::int64_t> count = call.integer(i + 1);
-      if (!count) return std::nullopt;
-      if (*count < 1) error = kSyntaxError;
-      search.effort = *count;
-    } else if (is_word(option, "type")) {
-      const auto is_given = [&](std::string_view type) { return is_word(call.args[i + 1], type); };
-      search.wants_strings = is_given("string");
-      if (std::none_of(kTypes.begin(), kTypes.end(), is_given)) {
-        error = fmt::format("ERR unknown type name '{}'", printable(call.args[i + 1]));
-      }
-    } else {
-      error = kSyntaxError;
-    }
-    if (!error.empty()) {
-      call.reply.error(error);
-      return std::nullopt;
-    }
-  }
-  return search;
 }
 
 void del(const Call& call) {
@@ -94,15 +57,13 @@ void rename_key(const Call& call) {
 }
 
 void scan(const Call& call) {
-  Cursor cursor = 0;
-  const std::string_view digits = call.args[1];
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), cursor);
-  if (error != std::errc() || end != digits.end()) return call.reply.error("ERR invalid cursor");
+  std::optional<Cursor> cursor = read_cursor(call, 1);
+  if (!cursor) return;
   const std::optional<Search> search = read_search(call);
   if (!search) return;
   const Output::Mark start = call.reply.output().mark();
-  const std::size_t count = list_keys(call, *search, cursor);
-  call.reply.scan_page_at(start, cursor < kEndCursor ? cursor : 0, count);
+  const std::size_t count = list_keys(call, *search, *cursor);
+  call.reply.scan_page_at(start, *cursor < kEndCursor ? *cursor : 0, count);
 }
 
 void keys(const Call& call) {
