@@ -3,9 +3,12 @@
 // What the commands of all five types share.
 
 #include "protocol/call.hpp"
+#include "protocol/text.hpp"
 #include "store/collections/collection.hpp"
 
 namespace miftah::commands {
+
+constexpr std::string_view kNegativeCount = "ERR value is out of range, must be positive";
 
 // Replies with an error if the key holds another type. A command that only reads counts a hit or a miss.
 inline std::optional<Collection> open(const Call& call, const Key& key, Type type) {
@@ -18,6 +21,24 @@ inline std::optional<Collection> open(const Call& call, const Key& key, Type typ
 template <Type kType, void (*kHandler)(const Call&, Collection&)>
 void with(const Call& call) {
   if (std::optional<Collection> collection = open(call, call.key, kType)) kHandler(call, *collection);
+}
+
+// Replies with this error if the word is no integer, or is below `least`.
+inline std::optional<std::size_t> read_count(const Call& call, std::size_t index, std::int64_t least,
+                                             std::string_view error) {
+  const std::optional<std::int64_t> count = parse_integer(call.args[index]);
+  if (count && *count >= least) return *count;
+  call.reply.error(error);
+  return std::nullopt;
+}
+
+// For a number whose sign gives a direction. Replies with an error unless it can be negated.
+inline std::optional<std::int64_t> read_signed_count(const Call& call, std::size_t index) {
+  const std::optional<std::int64_t> count = call.integer(index);
+  if (count != std::numeric_limits<std::int64_t>::min()) return count;
+  call.reply.error(
+      "ERR value is out of range, value must between -9223372036854775807 and 9223372036854775807");
+  return std::nullopt;
 }
 
 inline void reply_with_size(const Call& call, Collection& collection) {
