@@ -10,10 +10,12 @@ namespace miftah::commands {
 
 extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows,
     kScriptRows, kConnectionRows, kClientRows, kServerRows, kInfoRows;
+extern const CommandRows kBitRows, kBitFieldRows;
 
 inline auto families() {
-  return std::array{kStringRows, kRangeRows,      kCounterRows, kKeyRows,    kDeadlineRows, kTransactionRows,
-                    kScriptRows, kConnectionRows, kClientRows,  kServerRows, kInfoRows};
+  return std::array{kStringRows, kRangeRows,    kBitRows,         kBitFieldRows, kCounterRows,
+                    kKeyRows,    kDeadlineRows, kTransactionRows, kScriptRows,   kConnectionRows,
+                    kClientRows, kServerRows,   kInfoRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

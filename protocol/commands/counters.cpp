@@ -15,6 +15,7 @@ void replace_value(const Call& call, Record old, std::string_view value) {
 
 void add(const Call& call, std::int64_t amount) {
   const Record old = call.store().find(call.key);
+  if (call.is_wrong_type(old)) return;
   const std::optional<std::int64_t> current = old ? parse_integer(old.value()) : 0;
   if (!current) return call.reply.error(kNotAnInteger);
   std::int64_t sum = 0;
@@ -50,6 +51,7 @@ void decrby(const Call& call) {
 
 void incrbyfloat(const Call& call) {
   const Record old = call.store().find(call.key);
+  if (call.is_wrong_type(old)) return;
   const std::optional<long double> current = old ? parse_float(old.value()) : 0;
   const std::optional<long double> amount = parse_float(call.args[2]);
   if (!current || !amount) return call.reply.error(kNotAFloat);
@@ -66,7 +68,7 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"incr",        1, 1, kFirstKey, Adds, incr, kNeedsNoUndo, "INCR <key>"},
   {"decr",        1, 1, kFirstKey, Adds, decr, kNeedsNoUndo, "DECR <key>"},
   {"incrby",      2, 2, kFirstKey, Adds, incrby, kNeedsNoUndo, "INCRBY <key> <n>"},
-  {"decrby",      2, 2, kFirstKey, Adds, decrby, kNeedsNoUndo},
+  {"decrby",      2, 2, kFirstKey, Adds, decrby, kNeedsNoUndo, "DECRBY <key> <n>"},
   {"incrbyfloat", 2, 2, kFirstKey, Adds, incrbyfloat},
 });
 // clang-format on

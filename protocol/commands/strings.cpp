@@ -85,19 +85,24 @@ inline void store_value(const Call& call, std::string_view value, Millis deadlin
   call.store().erase(call.key);
 }
 
-// For commands that then change the key, which they must not do if the reply was lost.
-void reply_with_old_value(const Call& call) {
-  call.reply.value(call.read(call.key));
+// For commands that then change the key, which they must not do if the reply was lost, or is an error.
+[[nodiscard]] bool reply_with_old_value(const Call& call) {
+  const Record old = call.read(call.key);
+  if (call.is_wrong_type(old)) return false;
+  call.reply.value(old);
   call.reply.output().require_whole();
+  return true;
 }
 
 void erase_if(const Call& call, bool equal, std::string_view value) {
   const Record record = call.store().find(call.key);
+  if (call.is_wrong_type(record)) return;
   call.reply.integer(record && (record.value() == value) == equal && call.store().erase(call.key) ? 1 : 0);
 }
 
 [[gnu::flatten]] void get(const Call& call) {
-  call.reply.value(call.read(call.key));
+  const Record record = call.read(call.key);
+  if (!call.is_wrong_type(record)) call.reply.value(record);
 }
 
 void set(const Call& call) {
@@ -110,10 +115,15 @@ void set(const Call& call) {
   const bool keep_deadline = options->timing == "keepttl";
   if (options->when != Options::When::Always || keep_deadline) {
     const Record old = call.store().find(call.key);
-    if (!options->allow(old)) return call.reply.value(options->get ? call.read(call.key) : Record());
+    if (options->when == Options::When::Equal && call.is_wrong_type(old)) return;
+    if (!options->allow(old)) return options->get ? get(call) : call.reply.null();
     if (keep_deadline && old) options->deadline = old.deadline();
   }
-  options->get ? reply_with_old_value(call) : call.reply.ok();
+  if (!options->get) {
+    call.reply.ok();
+  } else if (!reply_with_old_value(call)) {
+    return;
+  }
   store_value(call, call.args[2], options->deadline);
 }
 
@@ -132,13 +142,11 @@ void setex(const Call& call) {
 }
 
 void getset(const Call& call) {
-  reply_with_old_value(call);
-  call.store().set(call.key, call.args[2], kNever);
+  if (reply_with_old_value(call)) call.store().set(call.key, call.args[2], kNever);
 }
 
 void getdel(const Call& call) {
-  reply_with_old_value(call);
-  call.store().erase(call.key);
+  if (reply_with_old_value(call)) call.store().erase(call.key);
 }
 
 void getex(const Call& call) {
@@ -146,13 +154,15 @@ void getex(const Call& call) {
   if (!options) return;
   const Record record = call.store().find(call.key);
   const bool changes = record && !options->timing.empty() && record.deadline() != options->deadline;
-  reply_with_old_value(call);
-  if (changes) apply_deadline(call, options->deadline);
+  if (reply_with_old_value(call) && changes) apply_deadline(call, options->deadline);
 }
 
 void mget(const Call& call) {
   call.reply.array(call.args.size() - 1);
-  call.for_each_key([&](const Key& key, std::size_t /*index*/) { call.reply.value(call.read(key)); });
+  call.for_each_key([&](const Key& key, std::size_t /*index*/) {
+    const Record record = call.read(key);
+    call.reply.value(record && record.is_string() ? record : Record());
+  });
 }
 
 void set_pairs(const Call& call) {
@@ -181,7 +191,11 @@ void delifeq(const Call& call) {
 void delex(const Call& call) {
   if (call.args.size() == 2) return call.reply.integer(call.store().erase(call.key) ? 1 : 0);
   if (call.args.size() != 4) return call.wrong_arity();
-  if (!call.store().find(call.key)) return call.reply.integer(0);
+  const Record record = call.store().find(call.key);
+  if (!record) return call.reply.integer(0);
+  if (!record.is_string()) {
+    return call.reply.error("ERR Key should be of string type if conditions are specified");
+  }
   const bool equal = is_word(call.args[2], "ifeq");
   if (!equal && !is_word(call.args[2], "ifne")) {
     return call.reply.error("ERR Invalid condition. Use IFEQ or IFNE");

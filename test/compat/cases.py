@@ -141,8 +141,6 @@ NOT_OFFERED = episodes("""
 LPUSH a 1
 HSET a b 1
 PUBLISH a b
-SETBIT a 1 1
-COPY a b
 CONFIG SET maxmemory 0
 COMMAND DOCS get
 CLIENT TRACKING off

@@ -1,0 +1,229 @@
+// Strings as rows of bits. Bit 0 is the highest bit of the first byte.
+
+#include <functional>
+
+#include "protocol/commands/commands.hpp"
+#include "protocol/commands/ranges.hpp"
+#include "protocol/text.hpp"
+
+namespace miftah::commands {
+namespace {
+
+using Word = std::uint64_t;
+
+unsigned byte_at(std::string_view bytes, std::size_t index) {
+  return index < bytes.size() ? static_cast<std::uint8_t>(bytes[index]) : 0;
+}
+
+unsigned mask_of(std::size_t bit) {
+  return 0x80U >> bit % 8;
+}
+
+bool bit_at(std::string_view bytes, std::size_t bit) {
+  return (byte_at(bytes, bit / 8) & mask_of(bit)) != 0;
+}
+
+[[gnu::always_inline]] inline std::int64_t count_ones_by_word(std::string_view bytes) {
+  std::int64_t ones = 0;
+  std::size_t at = 0;
+  const std::size_t in_words = bytes.size() - bytes.size() % sizeof(Word);
+#pragma GCC unroll 4
+  for (; at < in_words; at += sizeof(Word)) {
+    ones += __builtin_popcountll(load<Word>(bytes.data() + at));
+  }
+  for (; at < bytes.size(); ++at) ones += __builtin_popcount(byte_at(bytes, at));
+  return ones;
+}
+
+// The first x86-64 processors lack the instruction, so the compiler uses it only where it is told to.
+#ifdef __x86_64__
+[[gnu::target("popcnt")]] std::int64_t count_ones_by_instruction(std::string_view bytes) {
+  return count_ones_by_word(bytes);
+}
+#endif
+
+std::int64_t count_ones(std::string_view bytes) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("popcnt")) return count_ones_by_instruction(bytes);
+#endif
+  return count_ones_by_word(bytes);
+}
+
+std::int64_t count_ones(std::string_view bytes, StringRange bits) {
+  const std::size_t first = bits.first / 8;
+  const std::size_t last = bits.last / 8;
+  const int before = std::popcount(byte_at(bytes, first) >> (8 - bits.first % 8));
+  const int after = std::popcount(byte_at(bytes, last) & (mask_of(bits.last) - 1));
+  return count_ones(bytes.substr(first, last - first + 1)) - before - after;
+}
+
+// Returns bits.last + 1 if there is none.
+std::int64_t find_bit(std::string_view bytes, StringRange bits, bool wanted) {
+  constexpr std::int64_t kWordBits = 8 * sizeof(Word);
+  const Word without = wanted ? 0 : ~Word{0};
+  std::int64_t bit = bits.first;
+  for (; bit <= bits.last; ++bit) {
+    if (bit % 8 == 0) {
+      while (bit + kWordBits <= bits.last && load<Word>(bytes.data() + (bit >> 3)) == without)
+        bit += kWordBits;
+    }
+    if (bit_at(bytes, bit) == wanted) break;
+  }
+  return bit;
+}
+
+// The words "[start [end [BYTE | BIT]]]".
+struct Bounds {
+  StringRange bits_of(std::string_view bytes) const {
+    if (in_bits) return clamp_range(start, end, 8 * std::ssize(bytes));
+    const auto [first, last] = clamp_range(start, end, std::ssize(bytes));
+    return first > last ? StringRange{0, -1} : StringRange{8 * first, 8 * last + 7};
+  }
+
+  std::int64_t start = 0;
+  std::int64_t end = -1;
+  bool has_end = false;
+  bool in_bits = false;
+};
+
+std::optional<Bounds> read_bounds(const Call& call, std::size_t index) {
+  const Args words = call.args.subspan(index);
+  const auto syntax_error = [&] {
+    call.reply.error(kSyntaxError);
+    return std::nullopt;
+  };
+  if (words.empty()) return Bounds();
+  if (words.size() > 3) return syntax_error();
+  const std::optional<std::int64_t> start = call.integer(index);
+  if (!start) return std::nullopt;
+  if (words.size() == 1) return Bounds{.start = *start};
+  const bool in_bits = words.size() == 3 && is_word(words[2], "bit");
+  if (words.size() == 3 && !in_bits && !is_word(words[2], "byte")) return syntax_error();
+  const std::optional<std::int64_t> end = call.integer(index + 1);
+  if (!end) return std::nullopt;
+  return Bounds{.start = *start, .end = *end, .has_end = true, .in_bits = in_bits};
+}
+
+void setbit(const Call& call) {
+  const std::optional<std::size_t> bit = bit_offset(call, call.args[2]);
+  if (!bit) return;
+  const bool wanted = call.args[3] == "1";
+  if (!wanted && call.args[3] != "0") return call.reply.error("ERR bit is not an integer or out of range");
+  const Record old = call.store().find(call.key);
+  if (call.is_wrong_type(old)) return;
+  const std::string_view bytes = value_of(old);
+  const bool was = bit_at(bytes, *bit);
+  if (was != wanted || *bit / 8 >= bytes.size()) {
+    const auto byte = static_cast<char>(byte_at(bytes, *bit / 8) ^ (was != wanted ? mask_of(*bit) : 0));
+    patch_or_create(call, old, *bit / 8, {&byte, 1});
+  }
+  call.reply.integer(was ? 1 : 0);
+}
+
+void getbit(const Call& call) {
+  const std::optional<std::size_t> bit = bit_offset(call, call.args[2]);
+  if (!bit) return;
+  const Record record = call.read(call.key);
+  if (!call.is_wrong_type(record)) call.reply.integer(bit_at(value_of(record), *bit) ? 1 : 0);
+}
+
+void bitcount(const Call& call) {
+  const std::optional<Bounds> bounds = read_bounds(call, 2);
+  if (!bounds) return;
+  const Record record = call.read(call.key);
+  if (call.is_wrong_type(record)) return;
+  const StringRange bits = bounds->bits_of(value_of(record));
+  const bool is_empty = bits.first > bits.last || is_backwards(bounds->start, bounds->end);
+  call.reply.integer(is_empty ? 0 : count_ones(record.value(), bits));
+}
+
+void bitpos(const Call& call) {
+  const std::optional<std::int64_t> wanted = call.integer(2);
+  if (!wanted) return;
+  if (*wanted != 0 && *wanted != 1) return call.reply.error("ERR The bit argument must be 1 or 0.");
+  const std::optional<Bounds> bounds = read_bounds(call, 3);
+  if (!bounds) return;
+  const Record record = call.read(call.key);
+  if (call.is_wrong_type(record)) return;
+  if (!record) return call.reply.integer(*wanted == 1 ? -1 : 0);
+  const StringRange bits = bounds->bits_of(record.value());
+  if (bits.first > bits.last) return call.reply.integer(-1);
+  const std::int64_t found = find_bit(record.value(), bits, *wanted == 1);
+  const bool zeros_follow = *wanted == 0 && !bounds->has_end;
+  call.reply.integer(found <= bits.last || zeros_follow ? found : -1);
+}
+
+// Merges `source`, as if padded with zeros, into `result`, which is no shorter.
+template <typename Operation>
+void merge(std::span<char> result, std::string_view source) {
+  const Operation operation;
+  std::size_t at = 0;
+  for (; at + sizeof(Word) <= source.size(); at += sizeof(Word)) {
+    put<Word>(&result[at], operation(load<Word>(&result[at]), load<Word>(&source[at])));
+  }
+  for (; at < source.size(); ++at) result[at] = static_cast<char>(operation(result[at], source[at]));
+  if (operation(1, 0) == 0) std::ranges::fill(result.subspan(at), 0);
+}
+
+struct BitOperation {
+  std::string_view name;
+  char initial;  // each byte of the result before the first source is merged in
+  void (*merge)(std::span<char>, std::string_view);
+};
+constexpr std::array<BitOperation, 4> kOperations{{{"and", '\xFF', merge<std::bit_and<>>},
+                                                   {"or", 0, merge<std::bit_or<>>},
+                                                   {"xor", 0, merge<std::bit_xor<>>},
+                                                   {"not", '\xFF', merge<std::bit_xor<>>}}};
+
+void bitop(const Call& call) {
+  const auto* operation = std::ranges::find_if(
+      kOperations, [&](const BitOperation& known) { return is_word(call.args[1], known.name); });
+  if (operation == kOperations.end()) return call.reply.error(kSyntaxError);
+  const Args sources = call.args.subspan(3);
+  if (operation->name == "not" && sources.size() > 1) {
+    return call.reply.error("ERR BITOP NOT must be called with a single source key.");
+  }
+  std::size_t size = 0;
+  for (const std::string_view source : sources) {
+    const Record record = call.read({call.db(), source});
+    if (call.is_wrong_type(record)) return;
+    size = std::max(size, value_of(record).size());
+  }
+  if (size == 0) {
+    call.store().erase(call.key);
+    return call.reply.integer(0);
+  }
+  Scratch<kKiB> scratch(call.store().memory());
+  std::pmr::string result(size, operation->initial, &scratch);
+  for (const std::string_view source : sources) {
+    operation->merge(result, value_of(call.store().find({call.db(), source})));
+  }
+  call.store().set(call.key, result, kNever);
+  call.reply.integer(static_cast<std::int64_t>(size));
+}
+
+using enum Effect;
+// clang-format off
+constexpr auto kRows = std::to_array<CommandSpec>({
+  {"setbit",   3, 3,     kFirstKey, Adds,  setbit, kNeedsNoUndo | kSlow},
+  {"getbit",   2, 2,     kFirstKey, Reads, getbit},
+  {"bitcount", 1, kMany, kFirstKey, Reads, bitcount, kSlow},
+  {"bitpos",   2, kMany, kFirstKey, Reads, bitpos, kSlow},
+  {"bitop",    3, kMany, {2, -1},   Adds,  bitop, kSlow},
+});
+// clang-format on
+
+}  // namespace
+
+constinit const CommandRows kBitRows = kRows;
+
+std::optional<std::size_t> bit_offset(const Call& call, std::string_view word, unsigned field_width) {
+  const bool in_fields = field_width > 0 && word.starts_with('#');
+  const std::size_t unit = in_fields ? field_width : 1;
+  const std::optional<std::int64_t> number = parse_integer(word.substr(in_fields ? 1 : 0));
+  if (number && static_cast<std::size_t>(*number) <= (8 * kMaxValueBytes - 1) / unit) return *number * unit;
+  call.reply.error("ERR bit offset is not an integer or out of range");
+  return std::nullopt;
+}
+
+}  // namespace miftah::commands
