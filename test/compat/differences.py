@@ -17,6 +17,10 @@ OWN_WORDING = re.compile(b"|".join([
     rb"(?<=Invalid condition\.) Use IFEQ.*$"]))
 IDENTITY = {b"server", b"version", b"id", b"modules"}
 SELF_DESCRIPTIONS = {b"INFO", b"TIME", b"COMMAND", b"COMMAND COUNT", b"CLIENT ID", b"CLIENT LIST"}
+# The word that holds each scan's cursor.
+CURSOR_AT = {b"SCAN": 1, b"HSCAN": 2, b"SSCAN": 2, b"ZSCAN": 2}
+UNORDERED = {b"KEYS", b"HKEYS", b"HVALS", b"HGETALL", b"SMEMBERS", b"SINTER", b"SUNION", b"SDIFF", b"SPOP"}
+RANDOM = {b"HRANDFIELD", b"SRANDMEMBER", b"ZRANDMEMBER"}
 CLOCK_UNITS = {b"TTL": 1, b"PTTL": 1000, b"EXPIRETIME": 1, b"PEXPIRETIME": 1000}
 
 
@@ -35,6 +39,17 @@ def name(words):
     return b" ".join(words[:2 if has_subcommands else 1]).upper()
 
 
+def items(words, parts):
+    """The parts of an unordered reply, with each field or member joined to its value or score."""
+    bare = {b"NOVALUES", b"NOSCORES"} & {word.upper() for word in words[3:]}
+    paired = name(words) in (b"HGETALL", b"HSCAN", b"ZSCAN") and not bare
+    return list(zip(parts[::2], parts[1::2], strict=True) if paired else zip(parts))
+
+
+def shape(reply):
+    return Reply(reply.kind, tuple(map(shape, reply.body)) if isinstance(reply.body, tuple) else b"")
+
+
 def normalise(words, reply):
     command = name(subject(words))
     if reply.kind == b"-":
@@ -47,9 +62,11 @@ def normalise(words, reply):
         fields = zip(reply.body[::2], reply.body[1::2])
         return Reply(reply.kind, tuple(part for field, value in fields for part in
                                        (field, Reply(value.kind) if field.body in IDENTITY else value)))
-    if command == b"KEYS":
-        return Reply(reply.kind, tuple(sorted(reply.body)))
-    if command == b"SCAN":  # one step's keys are arbitrary; the player compares whole walks
+    if command in UNORDERED and isinstance(reply.body, tuple):
+        return Reply(reply.kind, tuple(sorted(items(subject(words), reply.body))))
+    if command in RANDOM:
+        return shape(reply)
+    if command in CURSOR_AT:  # one step's items are arbitrary; the player compares whole walks
         return Reply(reply.kind, tuple(Reply(part.kind) for part in reply.body))
     return reply
 

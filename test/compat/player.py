@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from differences import agree, name, subject
+from differences import CURSOR_AT, agree, items, name, subject
 from wire import Reply, Wire
 
 QUEUED = Reply(b"+", b"QUEUED")
@@ -38,17 +38,17 @@ class Mismatch(NamedTuple):
 
 
 def ask(wire, words):
-    """The reply to `words`. A SCAN is followed to its end, and answers with the set of keys seen."""
+    """The reply to `words`. A scan is followed to its end, and answers with the set of items seen."""
     reply = wire.call(*words)
-    if name(words) != b"SCAN" or reply.kind != b"*":
+    if name(words) not in CURSOR_AT or reply.kind != b"*":
         return reply
-    keys = set()
+    seen, at = set(), CURSOR_AT[name(words)]
     while True:
         cursor, page = reply.body
-        keys.update(page.body)
+        seen.update(items(words, page.body))
         if cursor == Reply(b"$", b"0"):
-            return Reply(b"+", tuple(sorted(keys)))
-        reply = wire.call(words[0], cursor.body, *words[2:])
+            return Reply(b"+", tuple(sorted(seen)))
+        reply = wire.call(*words[:at], cursor.body, *words[at + 1:])
 
 
 class Player:
