@@ -11,7 +11,8 @@ from client import BenchError, expect
 from results import Result, Sample
 from servers import Server, Setup, find_program
 
-Flags = Mapping[str, object]  # for the load generator; those that are zero or false are left out
+# For the load generator. Those that are zero or false are left out, and a tuple repeats its flag.
+Flags = Mapping[str, object]
 Trial = Callable[[], Sample]
 
 
@@ -83,18 +84,23 @@ class Bench:
             "socket" if setup.unix else "port": server.address, "server-pid": server.pid,
             "dialect": server.dialect, "keys": setup.keys, "size": setup.size, "max-size": setup.max_size,
             "ttl": setup.ttl, "counters": setup.counters, "seconds": self.seconds, "seed": self.new_seed(),
+            "fields": setup.fields, "numbers": setup.fields,
         }
         words = [f"--{name}" if value is True else f"--{name}={value}"
-                 for name, value in {**defaults, **flags}.items() if value]
+                 for name, given in {**defaults, **flags}.items()
+                 for value in (given if isinstance(given, tuple) else [given]) if value]
         sample: Sample = json.loads(run([str(self.build / "load"), *words], f"loading {server.name}"))
         return sample
 
     def fill(self, server: Server, flags: Flags | None = None) -> Sample:
         """Writes each key once, in a shuffled order."""
-        flags = flags or {}
-        depth = max(1, min(256, 65_536 // server.setup.size))
-        return self.load(server, {"work": "set", "order": "once", "connections": 4, "depth": depth,
-                                  "count": flags.get("keys", server.setup.keys), **flags})
+        flags, setup = flags or {}, server.setup
+        writes: Flags = {"work": "set", "connections": 4, "count": flags.get("keys", setup.keys)}
+        if setup.command:  # on one connection, since a stream takes its ids only in order
+            writes = {"command": setup.command, "connections": 1, "batches": 4,
+                      "count": setup.keys * setup.fields}
+        depth = max(1, min(256, 65_536 // setup.size))
+        return self.load(server, {"order": "once", "depth": depth, **writes, **flags})
 
     def interleave(self, trials: Mapping[str, Trial]) -> dict[str, Sample]:
         """Each round runs every trial, starting one further along. Returns the median of each figure."""

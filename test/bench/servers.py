@@ -29,6 +29,8 @@ class Setup:
     keys: int
     size: int = 32
     max_size: int = 0
+    command: str = ""  # a template that writes each field of each key; strings when empty
+    fields: int = 1
     counters: bool = False
     ttl: int = 0
     fsync: str = ""  # no journal when empty

@@ -110,6 +110,18 @@ void Connection::send_more() {
   }
 }
 
+bool Connection::take_replies(Batch& batch, std::string_view& got) {
+  if (batch.unknown_replies > 0) {
+    batch.unknown_replies -= reader_.read(got, batch.unknown_replies);
+    return batch.unknown_replies == 0;
+  }
+  const std::string_view part = got.substr(0, batch.replies.size());
+  check_reply(part, batch.replies);
+  got.remove_prefix(part.size());
+  batch.replies.remove_prefix(part.size());
+  return batch.replies.empty();
+}
+
 void Connection::receive(std::span<char> buffer) {
   iovec room{buffer.data(), buffer.size()};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(timespec))> control;
@@ -122,12 +134,7 @@ void Connection::receive(std::span<char> buffer) {
   for (std::string_view got(buffer.data(), size); !got.empty();) {
     if (idle()) throw std::runtime_error("a reply to no request: " + excerpt(got, 0));
     Flight& oldest = flight(answered_);
-    std::string_view& expected = oldest.batch.replies;
-    const std::string_view part = got.substr(0, expected.size());
-    check_reply(part, expected);
-    got.remove_prefix(part.size());
-    expected.remove_prefix(part.size());
-    if (expected.empty()) {
+    if (take_replies(oldest.batch, got)) {
       waits_.push_back((stamped_ ? arrival_of(message) : Clock::now()) - oldest.started);
       ++answered_;
     }

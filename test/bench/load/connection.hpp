@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "test/bench/load/options.hpp"
+#include "test/bench/load/reply_reader.hpp"
 #include "test/bench/load/workload.hpp"
 
 namespace miftah::test {
@@ -37,6 +38,8 @@ class Connection {
   };
 
   void open();
+  // Consumes what belongs to the batch. True once all its replies have come.
+  bool take_replies(Batch& batch, std::string_view& got);
   void watch(int operation);
   Flight& flight(size_t number) { return flights_[number % flights_.size()]; }
 
@@ -45,6 +48,7 @@ class Connection {
   Workload& workload_;
   Waits& waits_;
   std::vector<Flight> flights_;
+  ReplyReader reader_{options_.requests.hits};
   size_t made_ = 0;
   size_t sent_ = 0;
   size_t answered_ = 0;

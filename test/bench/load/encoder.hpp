@@ -13,6 +13,10 @@ namespace miftah::test {
 constexpr char kAnyDigit = '?';        // in an expected reply
 constexpr size_t kFramingBytes = 192;  // more than any request or reply needs around one value
 
+struct EightDigits {
+  uint32_t number;
+};
+
 // "key:" and twelve digits, as valkey-benchmark spells them too.
 struct Key {
   uint32_t number;
@@ -54,15 +58,11 @@ class Cursor {
     at_ += text.size();
   }
   void put(uint64_t number) { at_ = std::to_chars(at_, at_ + 20, number).ptr; }
-  void put(Key key) { put_numbered("key:0000", key); }
-  void put(const Value& value) {
-    put_numbered("1", value.key);
-    put(value.filler);
-  }
-  void put_numbered(std::string_view prefix, Key key) {
-    put(prefix);
-    put({kFourDigits[key.number / 10'000].data(), 4});
-    put({kFourDigits[key.number % 10'000].data(), 4});
+  void put(Key key) { write("key:0000", EightDigits{key.number}); }
+  void put(const Value& value) { write("1", EightDigits{value.key.number}, value.filler); }
+  void put(EightDigits digits) {
+    put({kFourDigits[digits.number / 10'000 % 10'000].data(), 4});
+    put({kFourDigits[digits.number % 10'000].data(), 4});
   }
 
   char* at_;

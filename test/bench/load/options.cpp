@@ -32,7 +32,10 @@ void add_request_flags(CLI::App& app, Requests& requests) {
               {"multi", Work::Multi},
               {"script", Work::Script}});
   add_choice(app, "--order", requests.order, "How keys are drawn; once is a shuffle, skewed is Zipf's law",
-             {{"uniform", Order::Uniform}, {"skewed", Order::Skewed}, {"once", Order::Once}});
+             {{"uniform", Order::Uniform},
+              {"skewed", Order::Skewed},
+              {"once", Order::Once},
+              {"sequential", Order::Sequential}});
   app.add_option("--first", requests.first, "The number of the first key");
   app.add_option("--keys", requests.keys, "How many keys there are")->check(CLI::PositiveNumber);
   app.add_option("--size", requests.size, "Bytes in a value")
@@ -47,6 +50,22 @@ void add_request_flags(CLI::App& app, Requests& requests) {
   app.add_option("--seed", requests.seed, "Seeds the choice of keys");
 }
 
+void add_template_flags(CLI::App& app, Requests& requests) {
+  app.add_option(
+         "--command", requests.commands,
+         "A RESP command, in place of --work; several are taken in turn, with one draw for them all.\n"
+         "{key} and {field} become eight digits, {number} a random number, {serial} the count of\n"
+         "turns so far, and {value} a value. {number+9} adds 9. Double quotes keep a word together.\n"
+         "Any reply but an error is accepted")
+      ->allow_extra_args(false)
+      ->excludes("--work");
+  app.add_option("--fields", requests.fields,
+                 "How many fields there are; with --order once or sequential, each pass takes the next")
+      ->check(CLI::Range(uint32_t{1}, kAbsentKey));
+  app.add_option("--numbers", requests.numbers, "{number} is below this")->check(CLI::PositiveNumber);
+  app.add_flag("--hits", requests.hits, "Refuse a reply to --command that is null, empty or zero");
+}
+
 }  // namespace
 
 Options parse_options(int argc, char** argv) {
@@ -54,6 +73,7 @@ Options parse_options(int argc, char** argv) {
   CLI::App app{"Loads a server on this machine, checks every reply, and prints its figures as JSON."};
   app.option_defaults()->always_capture_default();
   add_request_flags(app, options.requests);
+  add_template_flags(app, options.requests);
   app.add_option("--port", options.port, "The server's port on 127.0.0.1");
   app.add_option("--socket", options.socket, "The server's Unix socket, in place of the port");
   app.add_option("--connections", options.connections, "How many to open")->check(CLI::PositiveNumber);

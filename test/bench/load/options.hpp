@@ -3,13 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace miftah::test {
 
 // Echo sends RESP and expects it back, for the floor server.
 enum class Dialect { Line, Resp, Memcached, Echo };
 enum class Work { Get, Miss, Set, Mix, Resize, Del, Incr, Mget, Mset, Multi, Script };
-enum class Order { Uniform, Skewed, Once };
+enum class Order { Uniform, Skewed, Once, Sequential };
 
 constexpr uint32_t kAbsentKey = 99'999'999;  // the last number of eight digits; never written
 constexpr size_t kSmallestValue = 9;         // a value starts with a 1 and its key's number
@@ -28,6 +29,10 @@ struct Requests {
   uint64_t ttl = 0;
   uint64_t deadline = 0;
   std::string sha;
+  std::vector<std::string> commands;
+  uint32_t fields = 1;
+  uint32_t numbers = 1;
+  bool hits = false;
   size_t depth = 1;
   uint64_t seed = 1;
 };

@@ -22,6 +22,7 @@ uint32_t below(uint64_t bound, uint64_t entropy) {
 }
 
 bool expressible(const Requests& requests) {
+  if (!requests.commands.empty()) return requests.dialect == Dialect::Resp;
   const Work work = requests.work;
   switch (requests.dialect) {
     case Dialect::Line: return work <= Work::Resize && !requests.ttl && !requests.deadline;
@@ -65,15 +66,49 @@ Workload::Workload(const Requests& requests)
   if (requests.work == Work::Script && requests.sha.size() != 40) {
     throw std::invalid_argument("--sha needs 40 digits");
   }
+  for (const std::string& text : requests.commands) {
+    templates_.emplace_back(text, kSmallestValue + filler_.size());
+  }
+  if (!templates_.empty() && requests.depth % templates_.size() != 0) {
+    throw std::invalid_argument("--depth must be a multiple of the number of commands");
+  }
 }
 
-// Flattened, so that the encoder's cursors stay in registers and its literals become plain stores.
-[[gnu::flatten]] bool Workload::fill(Batch& batch) {
+bool Workload::fill(Batch& batch) {
   const uint64_t count = std::min<uint64_t>(requests_.depth, allowed_);
   if (count == 0) return false;
   allowed_ -= count;
   made_ += count;
+  if (templates_.empty()) {
+    fill_from_work(batch, count);
+  } else {
+    fill_from_templates(batch, count);
+  }
+  return true;
+}
 
+void Workload::fill_from_templates(Batch& batch, uint64_t count) {
+  const size_t longest = std::ranges::max_element(templates_, {}, &Template::most_bytes)->most_bytes();
+  batch.storage.resize(requests_.depth * longest);
+  Cursor out(batch.storage.data());
+  for (uint64_t left = count; left > 0;) {
+    const Draw draw = next_draw();
+    for (size_t i = 0; i < templates_.size() && left > 0; ++i, --left) templates_[i].write(draw, out);
+  }
+  batch.requests = {batch.storage.data(), out.position()};
+  batch.unknown_replies = count;
+}
+
+Draw Workload::next_draw() {
+  const uint64_t serial = turns_++;
+  const bool in_passes = requests_.order == Order::Once || requests_.order == Order::Sequential;
+  const uint32_t field = in_passes ? static_cast<uint32_t>(serial / requests_.keys % requests_.fields)
+                                   : below(requests_.fields, random());
+  return {next_value(), field, below(requests_.numbers, random()), serial};
+}
+
+// Flattened, so that the encoder's cursors stay in registers and its literals become plain stores.
+[[gnu::flatten]] void Workload::fill_from_work(Batch& batch, uint64_t count) {
   const size_t room = requests_.depth * group_.size() * (filler_.size() + kFramingBytes);
   batch.storage.resize(2 * room);
   char* const requests = batch.storage.data();
@@ -84,7 +119,6 @@ Workload::Workload(const Requests& requests)
   batch.requests = {requests, encoder.requests_end()};
   batch.replies = {replies, encoder.replies_end()};
   if (requests_.dialect == Dialect::Echo) batch.replies = batch.requests;
-  return true;
 }
 
 void Workload::add_request(Encoder& encoder) {
@@ -125,6 +159,9 @@ Key Workload::next_key() {
   if (requests_.order == Order::Uniform) return {requests_.first + below(requests_.keys, random())};
   if (requests_.order == Order::Once) {
     return {requests_.first + shuffled(drawn_++ % requests_.keys, requests_.seed)};
+  }
+  if (requests_.order == Order::Sequential) {
+    return {requests_.first + static_cast<uint32_t>(drawn_++ % requests_.keys)};
   }
   // A rank whose logarithm is uniform is drawn in proportion to 1/rank.
   const double fraction = static_cast<double>(random() >> 32) * 0x1p-32;

@@ -6,6 +6,7 @@
 
 #include "test/bench/load/encoder.hpp"
 #include "test/bench/load/options.hpp"
+#include "test/bench/load/template.hpp"
 
 namespace miftah::test {
 
@@ -13,6 +14,7 @@ namespace miftah::test {
 struct Batch {
   std::string_view requests;
   std::string_view replies;
+  size_t unknown_replies = 0;  // in place of `replies`, for templates
   std::vector<char> storage;
 };
 
@@ -30,6 +32,9 @@ class Workload {
   bool fill(Batch& batch);
 
  private:
+  void fill_from_work(Batch& batch, uint64_t count);
+  void fill_from_templates(Batch& batch, uint64_t count);
+  Draw next_draw();
   void add_request(Encoder& encoder);
   uint64_t random();
   uint32_t shuffled(uint64_t position, uint64_t seed) const;
@@ -42,9 +47,11 @@ class Workload {
   std::string filler_;
   std::string expiry_;
   std::vector<Value> group_;  // the keys of one MGET or MSET
+  std::vector<Template> templates_;
   double log_keys_;
   uint64_t random_state_;
   uint64_t drawn_ = 0;
+  uint64_t turns_ = 0;
   uint64_t allowed_ = 0;
   uint64_t made_ = 0;
 };
