@@ -15,3 +15,10 @@ def port():
     """An empty server with its default settings."""
     with processes.miftah() as listening:
         yield listening
+
+
+@pytest.fixture
+def valkey():
+    """The reference for replies, with our limit on a value's size."""
+    with processes.peer(processes.VALKEY_BIN, "--proto-max-bulk-len", "64mb") as listening:
+        yield listening

@@ -55,12 +55,6 @@ def expect_agreement(player, episodes, protocol):
         pytest.fail(report, pytrace=False)
 
 
-@pytest.fixture
-def valkey():
-    with peer(VALKEY_BIN, "--proto-max-bulk-len", "64mb") as listening:
-        yield listening
-
-
 @in_both_protocols
 @pytest.mark.parametrize("step", [data_step, transaction_step, connection_step, script_step])
 def test_random_commands_get_valkeys_replies(pytestconfig, valkey, port, step, protocol):

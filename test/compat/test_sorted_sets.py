@@ -3,19 +3,18 @@
 import random
 import struct
 
-import pytest
-
 import grammar
-from grammar import MAX, MIN, command, mostly, relayed
+from grammar import MAX, MIN, mostly
 from player import Player
-from test_differential import expect_agreement, in_both_protocols, valkey  # noqa: F401
+from steps import expect_same_replies, random_step, step
+from test_differential import expect_agreement, in_both_protocols
 from wire import Wire, to_bytes
 
 KEYS = ["a", "a", "a", "a", "b", "b", "c", b"\x00\xff\r\n"]
 MEMBERS = ["", "a", "a", "b", "b", "c", "ab", "A", "1", "10", "nx", "-", b"a\x00", b"\xff\r\n"]
 ODD_SCORES = ["inf", "-inf", "+inf", "Infinity", "nan", "1e308", "-1e308", "1e400", "1e-400", "5e-324", "-0",
-              "+1", "+-1", "01", ".5", "5.", "1e", "1E3", "0x10", "", " 1", "1 ", "x", "0.1", "1e-7", 2**53 + 1,
-              2**62, MAX, MIN]
+              "+1", "+-1", "01", ".5", "5.", "1e", "1E3", "0x10", "", " 1", "1 ", "x", "0.1", "1e-7",
+              2**53 + 1, 2**62, MAX, MIN]
 
 
 def score(rng):
@@ -26,7 +25,7 @@ grammar.DRAWS.update({
     "zkey": lambda rng: rng.choice(KEYS),
     "zmember": lambda rng: rng.choice(MEMBERS),
     "zscore": score,
-    "zbound": lambda rng: rng.choice(["", "", "("]) + str(rng.choice([score(rng), score(rng), "-inf", "+inf"])),
+    "zbound": lambda rng: rng.choice(["", "", "("]) + str(mostly(rng, score(rng), ["-inf", "+inf"])),
     "zlex": lambda rng: mostly(rng, rng.choice([b"[", b"("]) + to_bytes(rng.choice(MEMBERS)),
                                ["-", "+"] * 5 + ["", "a", "-a", "++"]),
     "zcount": lambda rng: mostly(rng, rng.randint(0, 3), [-1, -2, 100, MAX, MIN, MAX + 1, "x", ""]),
@@ -51,44 +50,35 @@ FORMS = ["ZADD <zkey> 1 a 2 b 2 c <zscore> <zmember>", "ZADD <zkey> <zscore> <zm
     "ZRANGE lex <zlex> <zlex> BYLEX {zrange}", "ZREVRANGE <zkey> <index> <index> {zrange}",
     "ZRANGEBYSCORE <zkey> <zbound> <zbound> {zrange}", "ZREVRANGEBYSCORE <zkey> <zbound> <zbound> {zrange}",
     "ZRANGEBYLEX lex <zlex> <zlex> {zrange}", "ZREVRANGEBYLEX lex <zlex> <zlex> {zrange}",
-    "ZRANGESTORE <zkey> <zkey> <index> <index> {zrange}", "ZRANGESTORE <zkey> lex <zlex> <zlex> BYLEX {zrange}",
+    "ZRANGESTORE <zkey> <zkey> <index> <index> {zrange}",
+    "ZRANGESTORE <zkey> lex <zlex> <zlex> BYLEX {zrange}",
     "ZRANGESTORE <zkey> <zkey> <zbound> <zbound> BYSCORE {zrange}", "ZCOUNT <zkey> <zbound> <zbound>",
     "ZLEXCOUNT lex <zlex> <zlex>", "ZREMRANGEBYRANK <zkey> <index> <index>",
     "ZREMRANGEBYSCORE <zkey> <zbound> <zbound>", "ZREMRANGEBYLEX lex <zlex> <zlex>", "ZPOPMIN <zkey>",
-    "ZPOPMAX <zkey>", "ZPOPMIN <zkey> <zcount>", "ZPOPMAX <zkey> <zcount>", "ZMPOP 2 <zkey> <zkey> MIN {zpop}",
-    "ZMPOP <zcount> <zkey> MAX {zpop}", "ZUNION 2 <zkey> <zkey> {zcombine}", "ZINTER 2 <zkey> <zkey> {zcombine}",
+    "ZPOPMAX <zkey>", "ZPOPMIN <zkey> <zcount>", "ZPOPMAX <zkey> <zcount>",
+    "ZMPOP 2 <zkey> <zkey> MIN {zpop}", "ZMPOP <zcount> <zkey> MAX {zpop}",
+    "ZUNION 2 <zkey> <zkey> {zcombine}", "ZINTER 2 <zkey> <zkey> {zcombine}",
     "ZDIFF 2 <zkey> <zkey> {zcombine}", "ZUNION <zcount> <zkey> lex <zkey> WITHSCORES",
     "ZINTERCARD 2 <zkey> <zkey> {zcombine}", "ZINTERCARD <zcount> <zkey> <zkey> LIMIT <zcount>",
     "ZUNIONSTORE <zkey> 2 <zkey> <zkey> {zcombine}", "ZINTERSTORE <zkey> 2 <zkey> <zkey> {zcombine}",
-    "ZDIFFSTORE <zkey> <zcount> <zkey> <zkey>", "ZRANDMEMBER <zkey> 0", "ZRANDMEMBER absent <zcount>",
+    "ZDIFFSTORE <zkey> <zcount> <zkey> <zkey>", "ZRANDMEMBER <zkey> 2 WITHSCORES", "ZSCAN <zkey> 0",
     "SADD b a c <zmember>", "SET c v", "DEL <zkey>", "TYPE <zkey>", "PEXPIREAT <zkey> 4102444800000"]
-
-
-def step(*words):
-    return 0, [to_bytes(word) for word in words]
-
 
 AUDIT = [step("DISCARD")] + [each for key in dict.fromkeys(KEYS + ["lex"]) for each in [
     step("ZRANGE", key, 0, -1, "WITHSCORES"), step("PEXPIRETIME", key)]]
 
 
-def random_step(rng):
-    luck = rng.random()
-    if luck < 0.06:
-        return step("MULTI" if luck < 0.015 else "EXEC")
-    return 0, (relayed if luck < 0.2 else command)(rng, FORMS)
-
-
 @in_both_protocols
-def test_random_commands_get_valkeys_replies(pytestconfig, valkey, port, protocol):  # noqa: F811
+def test_random_commands_get_valkeys_replies(pytestconfig, valkey, port, protocol):
     rng = random.Random(f"{pytestconfig.getoption('seed')} {protocol}")
-    episodes = ([random_step(rng) for _ in range(60)] + AUDIT
+    episodes = ([random_step(rng, FORMS) for _ in range(60)] + AUDIT
                 for _ in range(pytestconfig.getoption("episodes") // 3))
     expect_agreement(Player(valkey, port), episodes, protocol)
 
 
 def large_member(number):
-    return b"m%d" % number + b"." * (100_000 if number % 1999 == 0 else 5000 if number % 199 == 0 else number % 20)
+    padding = 100_000 if number % 1999 == 0 else 5000 if number % 199 == 0 else number % 20
+    return b"m%d" % number + b"." * padding
 
 
 def probes(rng):
@@ -104,7 +94,8 @@ def probes(rng):
 def growing_and_shrinking(rng):
     for _ in range(12):
         members = [large_member(rng.randrange(6000)) for _ in range(500)]
-        yield step("ZADD", "a", *(word for member in members for word in (rng.randrange(-200, 200) / 4, member)))
+        pairs = [(rng.randrange(-200, 200) / 4, member) for member in members]
+        yield step("ZADD", "a", *(word for pair in pairs for word in pair))
         yield step("ZADD", "lex", *(word for member in members[::2] for word in (0, member)))
         yield step("SADD", "set", *members[::3], rng.random())
         yield from probes(rng)
@@ -115,36 +106,29 @@ def growing_and_shrinking(rng):
     for _ in range(12):
         low, members = rng.randrange(-50, 50), [large_member(rng.randrange(6000)) for _ in range(300)]
         yield from [step("ZREM", "a", *members), step("ZREMRANGEBYSCORE", "a", low, low + 4),
-                    step("ZREMRANGEBYRANK", "a", 100, 200), step("ZPOPMAX", "a", 70), step("ZPOPMIN", "lex", 150),
+                    step("ZREMRANGEBYRANK", "a", 100, 200), step("ZPOPMAX", "a", 70),
+                    step("ZPOPMIN", "lex", 150),
                     step("ZREMRANGEBYLEX", "lex", b"[m%d" % (low + 150), b"(m%d" % (low + 160)), *probes(rng)]
-    yield from [step("ZMPOP", 1, "a", "MIN", "COUNT", MAX), step("ZPOPMAX", "lex", MAX), step("EXISTS", "a", "lex")]
-
-
-def expect_same_replies(reference_port, our_port, steps, protocol):
-    """For episodes too long to be cut down."""
-    with Wire(reference_port) as reference, Wire(our_port) as ours:
-        assert reference.call("HELLO", protocol).kind == ours.call("HELLO", protocol).kind
-        for _, words in steps:
-            expected, actual = reference.call(*words), ours.call(*words)
-            if expected != actual:
-                pytest.fail(f"{words!s:.200}\nreference: {expected!s:.300}\nours:      {actual!s:.300}")
+    yield from [step("ZMPOP", 1, "a", "MIN", "COUNT", MAX), step("ZPOPMAX", "lex", MAX),
+                step("EXISTS", "a", "lex")]
 
 
 @in_both_protocols
-def test_large_sorted_sets_get_valkeys_replies(pytestconfig, valkey, port, protocol):  # noqa: F811
+def test_large_sorted_sets_get_valkeys_replies(pytestconfig, valkey, port, protocol):
     rng = random.Random(f"{pytestconfig.getoption('seed')} {protocol}")
     expect_same_replies(valkey, port, growing_and_shrinking(rng), protocol)
 
 
 @in_both_protocols
-def test_scans_and_picks_of_one_member_get_valkeys_replies(valkey, port, protocol):  # noqa: F811
+def test_scans_and_picks_of_one_member_get_valkeys_replies(valkey, port, protocol):
     expect_same_replies(valkey, port, [step(*line.split()) for line in [
-        "ZADD a 1.5 m", "ZSCAN a 0", "ZSCAN a 0 NOSCORES", "ZSCAN a 0 MATCH x", "ZSCAN a 0 NOVALUES", "ZSCAN b 0",
-        "ZRANDMEMBER a", "ZRANDMEMBER b", "ZRANDMEMBER a 5 WITHSCORES", "ZRANDMEMBER a -3 WITHSCORES",
-        "ZRANDMEMBER a 1 WITHVALUES", "SET b v", "ZSCAN b 0", "ZRANDMEMBER b"]], protocol)
+        "ZADD a 1.5 m", "ZSCAN a 0", "ZSCAN a 0 NOSCORES", "ZSCAN a 0 MATCH x", "ZSCAN a 0 NOVALUES",
+        "ZSCAN b 0", "ZRANDMEMBER a", "ZRANDMEMBER b", "ZRANDMEMBER a 5 WITHSCORES",
+        "ZRANDMEMBER a -3 WITHSCORES", "ZRANDMEMBER a 1 WITHVALUES", "SET b v", "ZSCAN b 0",
+        "ZRANDMEMBER b"]], protocol)
 
 
-def test_scores_are_spelled_as_valkey_spells_them(valkey, port):  # noqa: F811
+def test_scores_are_spelled_as_valkey_spells_them(valkey, port):
     scores = [f"{sign}{digits}e{exponent}" for sign in "+-" for digits in [1, 15, 1234567, 123456789]
               for exponent in [*range(-20, 10), 30, -100, 200]] + [2**62, 2**63, 2**64, "5e18", "1e19"]
     steps = [step("ZADD", "a", score, score) for score in scores]

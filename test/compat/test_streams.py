@@ -4,17 +4,17 @@ import random
 import time
 
 import grammar
-from grammar import MAX, command, mostly, relayed
+from grammar import MAX, mostly
 from player import Player
-from test_differential import expect_agreement, in_both_protocols, valkey  # noqa: F401
-from test_sorted_sets import expect_same_replies, step
+from steps import expect_same_replies, random_step, step
+from test_differential import expect_agreement, in_both_protocols
 from wire import Reply, Wire
 
 TOP = 2**64 - 1
 KEYS = ["a", "a", "a", "b", "streams"]
-ODD_IDS = ["0", "0-0", "0-1", "-", "+", "", "x", "1-", "-1", "1-2-3", "1-x", "01-02", "+1-+1", " 1", "1 ", "1.5",
-           "(", "$", ">", "1-*", "247-248", "256-255", TOP + 1, f"3-{TOP}", f"3-{TOP + 1}", f"{TOP}-{TOP}",
-           "0" * 128]
+ODD_IDS = ["0", "0-0", "0-1", "-", "+", "", "x", "1-", "-1", "1-2-3", "1-x", "01-02", "+1-+1", " 1", "1 ",
+           "1.5", "(", "$", ">", "1-*", "247-248", "256-255", TOP + 1, f"3-{TOP}", f"3-{TOP + 1}",
+           f"{TOP}-{TOP}", "0" * 128]
 
 
 def stream_id(rng):
@@ -41,25 +41,20 @@ grammar.OPTIONS.update({
 })
 FORMS = ["XADD <xkey> <xnew> f <value>", "XADD <xkey> <xnew> <xname> <value> {xpairs}"] * 4 + [
     "XADD <xkey> {xtrim} <xnew> f v", "XADD <xkey> {xtrim} <xnew> f v", "XTRIM <xkey> {xtrim}",
-    "XDEL <xkey> <xid> {xids}", "XDEL <xkey> <xid>", "XLEN <xkey>", "XRANGE <xkey> <xbound> <xbound> {xrange}",
-    "XRANGE <xkey> - <xbound>", "XREVRANGE <xkey> <xbound> <xbound> {xrange}", "XREVRANGE <xkey> + - {xrange}",
+    "XDEL <xkey> <xid> {xids}", "XDEL <xkey> <xid>", "XLEN <xkey>",
+    "XRANGE <xkey> <xbound> <xbound> {xrange}", "XRANGE <xkey> - <xbound>",
+    "XREVRANGE <xkey> <xbound> <xbound> {xrange}", "XREVRANGE <xkey> + - {xrange}",
     "XREAD {xread} STREAMS <xkey> <xafter>", "XREAD {xread} STREAMS <xkey> <xkey> <xafter> <xafter>",
     "SET b v", "DEL b", "TYPE <xkey>"]
 AUDIT = [step("DISCARD")] + [each for key in dict.fromkeys(KEYS) for each in [
-    step("XRANGE", key, "-", "+"), step("EXISTS", key), *(step("XADD", key, f"{ms}-*", "f", "v") for ms in range(8))]]
-
-
-def random_step(rng):
-    luck = rng.random()
-    if luck < 0.06:
-        return step("MULTI" if luck < 0.015 else "EXEC")
-    return 0, (relayed if luck < 0.2 else command)(rng, FORMS)
+    step("XRANGE", key, "-", "+"), step("EXISTS", key),
+    *(step("XADD", key, f"{ms}-*", "f", "v") for ms in range(8))]]
 
 
 @in_both_protocols
-def test_random_commands_get_valkeys_replies(pytestconfig, valkey, port, protocol):  # noqa: F811
+def test_random_commands_get_valkeys_replies(pytestconfig, valkey, port, protocol):
     rng = random.Random(f"{pytestconfig.getoption('seed')} {protocol}")
-    episodes = ([random_step(rng) for _ in range(40)] + AUDIT
+    episodes = ([random_step(rng, FORMS) for _ in range(40)] + AUDIT
                 for _ in range(pytestconfig.getoption("episodes") // 4))
     expect_agreement(Player(valkey, port), episodes, protocol)
 
@@ -81,21 +76,22 @@ def growing_and_shrinking(rng):
 
 
 @in_both_protocols
-def test_large_streams_get_valkeys_replies(pytestconfig, valkey, port, protocol):  # noqa: F811
+def test_large_streams_get_valkeys_replies(pytestconfig, valkey, port, protocol):
     rng = random.Random(f"{pytestconfig.getoption('seed')} {protocol}")
     expect_same_replies(valkey, port, growing_and_shrinking(rng), protocol)
 
 
-def test_rough_trimming_takes_whole_batches_within_its_limit(valkey, port):  # noqa: F811
+def test_rough_trimming_takes_whole_batches_within_its_limit(valkey, port):
     steps = [step("XADD", "a", "MAXLEN", "~", 750, ms, "f", "v") for ms in range(1, 1001)]
-    for trim in ["MAXLEN ~ 750", "MAXLEN ~ 0 LIMIT 99", "MAXLEN ~ 0 LIMIT 250", "MINID ~ 650 LIMIT 0", "MAXLEN ~ 0"]:
+    for trim in ["MAXLEN ~ 750", "MAXLEN ~ 0 LIMIT 99", "MAXLEN ~ 0 LIMIT 250", "MINID ~ 650 LIMIT 0",
+                 "MAXLEN ~ 0"]:
         steps += [step("XLEN", "a"), step("XTRIM", "a", *trim.split())]
     expect_same_replies(valkey, port, steps, protocol=2)
 
 
-def test_block_does_not_wait_for_what_is_there_nor_in_a_transaction(valkey, port):  # noqa: F811
+def test_block_does_not_wait_for_what_is_there_nor_in_a_transaction(valkey, port):
     expect_same_replies(valkey, port, [step(*line.split()) for line in [
-        "XADD a 1 f v", "XREAD BLOCK 0 STREAMS a 0", "MULTI", "XREAD BLOCK 0 STREAMS a $", "EXEC"]], protocol=2)
+        "XADD a 1 f v", "XREAD BLOCK 0 STREAMS a 0", "MULTI", "XREAD BLOCK 0 STREAMS a $", "EXEC"]], 2)
 
 
 def test_chosen_ids_follow_the_clock_and_always_rise(port):
