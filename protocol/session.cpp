@@ -251,13 +251,12 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   if (!spec.usage.empty() && given == spec.min_args && args.back().size() <= kMaxValueBytes) [[likely]] {
     return true;
   }
+  if (spec.is(kLineOnly) && spec.takes(given)) return true;
 
   if (!spec.usage.empty() && given == spec.min_args) {
     reply.error(kValueTooLarge);
   } else if (!spec.usage.empty()) {
     reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
-  } else if (spec.known()) {
-    reply.error(fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(args[0])));
   } else if (is_word(args[0].substr(0, 5), "host:")) {
     if (workspace_.browser_log.allows())
       spdlog::warn("closed a connection that sent Host:, as a web browser does");
@@ -265,7 +264,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   } else if (args[0].find('\0') != std::string_view::npos) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
   } else {
-    reply.error(fmt::format("ERR unknown command '{}'; HELP lists the commands", printable(args[0])));
+    reply.error(not_in_line_protocol(spec, args[0]));
   }
   return false;
 }

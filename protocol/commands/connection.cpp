@@ -107,7 +107,15 @@ void readonly(const Call& call) {
   call.reply.ok();
 }
 
+void help_with(const Call& call, std::string_view name) {
+  const CommandSpec& spec = find_command(name);
+  if (!spec.usage.empty()) return call.reply.text(spec.usage);
+  call.reply.set_usage({});
+  call.reply.error(not_in_line_protocol(spec, name));
+}
+
 void help(const Call& call) {
+  if (call.args.size() == 2) return help_with(call, call.args[1]);
   std::string usages;
   for (const CommandSpec& spec : all_commands()) {
     if (!spec.usage.empty()) usages.append(usages.empty() ? "" : " | ").append(spec.usage);
@@ -124,7 +132,7 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"auth",     1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
   {"hello",    0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
   {"readonly", 0, 0,     kNoKeys, NoData, readonly},
-  {"help",     0, 0,     kNoKeys, NoData, help, kLineOnly, "HELP"},
+  {"help",     0, 1,     kNoKeys, NoData, help, kLineOnly, "HELP [<command>]"},
 });
 // clang-format on
 

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <utility>
 
 #include "protocol/commands/commands.hpp"
@@ -7,6 +9,20 @@
 
 namespace miftah::commands {
 namespace {
+
+// Adds a key to the line protocol's list, in quotes if it could be misread.
+void add_to_line(Output& output, std::string_view key, bool is_first) {
+  const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
+  const auto is_special = [&](char c) { return is_control(c) || c == ' ' || c == '"' || c == '\''; };
+  output.append(is_first ? "VALUE " : " ");
+  if (!key.empty() && std::ranges::none_of(key, is_special)) return output.append(key);
+  std::string quoted = "\"";
+  for (const char c : key) {
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += is_control(c) ? fmt::format("\\x{:02x}", static_cast<unsigned char>(c)) : std::string(1, c);
+  }
+  output.append(quoted + '"');
+}
 
 // Replies with each matching key from the cursor on, moves the cursor, and returns their count.
 std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
@@ -23,7 +39,11 @@ std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
       if (key.record.deadline() < call.store().now()) continue;
       if (search.type && key.record.type() != search.type) continue;
       if (!glob_matches(search.pattern, key.record.key())) continue;
-      call.reply.text(key.record.key());
+      if (call.speaks(Dialect::Line)) {
+        add_to_line(call.reply.output(), key.record.key(), count == 0);
+      } else {
+        call.reply.text(key.record.key());
+      }
       ++count;
     }
   }
@@ -44,7 +64,9 @@ void exists(const Call& call) {
 }
 
 void type(const Call& call) {
-  call.reply.status(call.read(call.key) ? "string" : "none");
+  const Record record = call.read(call.key);
+  if (record) return call.reply.status(name_of(record.type()));
+  call.speaks(Dialect::Line) ? call.reply.null() : call.reply.status("none");
 }
 
 template <bool kOnlyIfAbsent>
@@ -69,7 +91,9 @@ void scan(const Call& call) {
 void keys(const Call& call) {
   Cursor cursor = 0;
   const Output::Mark start = call.reply.output().mark();
-  call.reply.array_at(start, list_keys(call, {.pattern = call.args[1], .effort = SIZE_MAX}, cursor));
+  const std::size_t count = list_keys(call, {.pattern = call.args[1], .effort = SIZE_MAX}, cursor);
+  if (!call.speaks(Dialect::Line)) return call.reply.array_at(start, count);
+  count == 0 ? call.reply.null() : call.reply.output().append("\n");
 }
 
 void dbsize(const Call& call) {
@@ -103,11 +127,11 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"unlink",   1, kMany, kAllKeys,  Changes, del, kNeedsNoUndo},
   {"exists",   1, kMany, kAllKeys,  Reads,   exists, 0, "EXISTS <key>"},
   {"touch",    1, kMany, kAllKeys,  Reads,   exists},
-  {"type",     1, 1,     kFirstKey, Reads,   type},
+  {"type",     1, 1,     kFirstKey, Reads,   type, 0, "TYPE <key>"},
   {"rename",   2, 2,     kTwoKeys,  Changes, rename_key<false>},
   {"renamenx", 2, 2,     kTwoKeys,  Changes, rename_key<true>},
   {"scan",     1, kMany, kNoKeys,   Reads,   scan, kSlow},
-  {"keys",     1, 1,     kNoKeys,   Reads,   keys, kSlow},
+  {"keys",     1, 1,     kNoKeys,   Reads,   keys, kSlow, "KEYS <pattern>"},
   {"dbsize",   0, 0,     kNoKeys,   Reads,   dbsize, 0, "DBSIZE"},
   {"flushdb",  0, kMany, kNoKeys,   Changes, flush<false>, kNeedsNoUndo},
   {"flushall", 0, kMany, kNoKeys,   Changes, flush<true>, kNeedsNoUndo},
