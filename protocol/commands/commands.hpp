@@ -10,15 +10,15 @@ namespace miftah::commands {
 
 extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows,
     kScriptRows, kConnectionRows, kClientRows, kServerRows, kInfoRows;
-extern const CommandRows kBitRows, kBitFieldRows;
+extern const CommandRows kBitRows, kBitFieldRows, kInspectionRows;
 extern const CommandRows kSortedSetRows, kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows,
     kStreamWriteRows;
 
 inline auto families() {
-  return std::array{kStringRows,        kRangeRows,      kBitRows,         kBitFieldRows,  kCounterRows,
-                    kKeyRows,           kDeadlineRows,   kTransactionRows, kScriptRows,    kConnectionRows,
-                    kClientRows,        kServerRows,     kInfoRows,        kSortedSetRows, kSortedRangeRows,
-                    kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows};
+  return std::array{kInspectionRows,  kStringRows,        kRangeRows,      kBitRows,         kBitFieldRows,
+                    kCounterRows,     kKeyRows,           kDeadlineRows,   kTransactionRows, kScriptRows,
+                    kConnectionRows,  kClientRows,        kServerRows,     kInfoRows,        kSortedSetRows,
+                    kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

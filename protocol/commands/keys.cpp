@@ -78,6 +78,52 @@ void rename_key(const Call& call) {
   kOnlyIfAbsent ? call.reply.integer(1) : call.reply.ok();
 }
 
+// Replies with an error if the word names no database.
+std::optional<Db> read_db(const Call& call, std::size_t index) {
+  const std::optional<std::int64_t> db = call.integer(index);
+  if (!db) return std::nullopt;
+  if (*db >= 0 && *db < kDatabases) return static_cast<Db>(*db);
+  call.reply.error(std::in_range<std::int32_t>(*db)
+                       ? "ERR DB index is out of range"
+                       : "ERR value is out of range, value must between -2147483648 and 2147483647");
+  return std::nullopt;
+}
+
+// Replies, and returns whether the call's key is to be copied or moved there.
+bool may_transfer(const Call& call, const Key& target, bool replace) {
+  if (target.db == call.db() && target.bytes == call.key.bytes) {
+    call.reply.error("ERR source and destination objects are the same");
+    return false;
+  }
+  const bool allowed = call.store().find(call.key) && (replace || !call.store().find(target));
+  call.reply.integer(allowed ? 1 : 0);
+  return allowed;
+}
+
+void copy_key(const Call& call) {
+  std::optional<Db> db = call.db();
+  bool replace = false;
+  for (std::size_t i = 3; i < call.args.size(); ++i) {
+    if (is_word(call.args[i], "replace")) {
+      replace = true;
+    } else if (is_word(call.args[i], "db") && i + 1 < call.args.size()) {
+      db = read_db(call, ++i);
+      if (!db) return;
+    } else {
+      return call.reply.error(kSyntaxError);
+    }
+  }
+  const Key target(*db, call.args[2]);
+  if (may_transfer(call, target, replace)) call.store().copy(call.key, target);
+}
+
+void move_key(const Call& call) {
+  const std::optional<Db> db = read_db(call, 2);
+  if (!db) return;
+  const Key target(*db, call.args[1]);
+  if (may_transfer(call, target, false)) call.store().rename(call.key, target);
+}
+
 void scan(const Call& call) {
   std::optional<Cursor> cursor = read_cursor(call, 1);
   if (!cursor) return;
@@ -110,13 +156,9 @@ void flush(const Call& call) {
 }
 
 void select_db(const Call& call) {
-  const std::optional<std::int64_t> db = call.integer(1);
+  const std::optional<Db> db = read_db(call, 1);
   if (!db) return;
-  if (!std::in_range<std::int32_t>(*db)) {
-    return call.reply.error("ERR value is out of range, value must between -2147483648 and 2147483647");
-  }
-  if (*db < 0 || *db >= kDatabases) return call.reply.error("ERR DB index is out of range");
-  call.client.mode.db = static_cast<Db>(*db);
+  call.client.mode.db = *db;
   call.reply.ok();
 }
 
@@ -130,6 +172,8 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"type",     1, 1,     kFirstKey, Reads,   type, 0, "TYPE <key>"},
   {"rename",   2, 2,     kTwoKeys,  Changes, rename_key<false>},
   {"renamenx", 2, 2,     kTwoKeys,  Changes, rename_key<true>},
+  {"copy",     2, kMany, kTwoKeys,  Adds,    copy_key, kSlow},
+  {"move",     2, 2,     kFirstKey, Changes, move_key},
   {"scan",     1, kMany, kNoKeys,   Reads,   scan, kSlow},
   {"keys",     1, 1,     kNoKeys,   Reads,   keys, kSlow, "KEYS <pattern>"},
   {"dbsize",   0, 0,     kNoKeys,   Reads,   dbsize, 0, "DBSIZE"},
