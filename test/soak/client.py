@@ -2,6 +2,7 @@
 
 import random
 
+from collection_requests import CollectionRequests
 from connection import LineConnection, RespConnection
 from model import Model
 
@@ -18,6 +19,7 @@ class Client:
         self.database = database
         self.keys = [f"{name}:{number}".encode() for number in range(key_count)]
         self.counters = [f"{name}:count:{number}".encode() for number in range(COUNTERS)]
+        self.collections = CollectionRequests(name, self.random, self.value)
         self.model = Model(evicting)
         self.resets = 0
 
@@ -33,14 +35,19 @@ class Client:
         for key in self.keys + self.counters:
             self.check(connection, [(b"GET", key), (b"TTL", key)])
         connection.close()
+        connection = self.connect_in_resp(port, b"2")
+        for requests in self.collections.read_every_key():
+            self.check(connection, requests)
+        connection.close()
 
     def connect(self, port):
         # The line protocol reaches only database 0.
         dialect = self.random.choice([b"2", b"3"] if self.database else [b"2", b"3", b"line", b"line"])
-        if dialect == b"line":
-            return LineConnection(port)
+        return LineConnection(port) if dialect == b"line" else self.connect_in_resp(port, dialect)
+
+    def connect_in_resp(self, port, version):
         connection = RespConnection(port)
-        connection.call(b"HELLO", dialect)
+        connection.call(b"HELLO", version)
         connection.call(b"SELECT", b"%d" % self.database)
         return connection
 
@@ -48,6 +55,9 @@ class Client:
         in_lines = isinstance(connection, LineConnection)
         mix = LINE_MIX if in_lines else RESP_MIX
         requests = [self.request(name) for name in self.random.choices(mix, k=self.random.randint(1, 64))]
+        if not in_lines:
+            requests += [self.collections.request() for _ in range(self.random.randint(0, 16))]
+            self.random.shuffle(requests)
         wrappers = [None] if in_lines else [None, None, None, in_transaction, in_scripts]
         self.check(connection, requests, self.random.choice(wrappers))
 

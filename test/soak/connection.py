@@ -75,5 +75,5 @@ class RespConnection(Connection):
             return int(text)
         if kind == b"$":
             return self.input.read(int(text) + 2)[:-2]
-        assert kind in (b"*", b"%"), f"{command} got {line}"
+        assert kind in (b"*", b"%", b"~"), f"{command} got {line}"
         return [self.read(command) for _ in range(int(text) * (2 if kind == b"%" else 1))]

@@ -4,6 +4,8 @@ there or gone, and so may any key of an evicting server. The reply settles which
 import math
 from typing import NamedTuple
 
+from collection_model import COMMANDS
+
 
 class Window(NamedTuple):
     earliest: float
@@ -17,13 +19,16 @@ NEVER = Window(math.inf, math.inf)
 
 
 class Entry(NamedTuple):
-    value: bytes
+    value: object  # bytes, or a collection
     deadline: Window = NEVER
 
 
 def outcome(entry, request, now):
     """Returns the replies that are right for a request on this entry, and the entry it leaves."""
     name, _key, *args = request
+    if name in COMMANDS:
+        replies, value = COMMANDS[name](entry and entry.value, *args)
+        return replies, None if value is None else Entry(value, entry.deadline if entry else NEVER)
     if name == b"SET":
         return ["OK"], Entry(args[0])
     if name == b"SETEX":
@@ -74,7 +79,7 @@ class Model:
         if (may_be_gone or self.evicting) and self.accept(None, request, reply, now):
             self.evictions_seen += not may_be_gone
             return
-        known = f"{entry.value[:40]} of {len(entry.value)} bytes, due {entry.deadline}" if entry else "absent"
+        known = f"{entry.value!r:.40}, length {len(entry.value)}, due {entry.deadline}" if entry else "absent"
         raise AssertionError(f"{request!r:.120} got {reply!r:.80} in {now}; the key was {known}")
 
     def accept(self, entry, request, reply, now):
