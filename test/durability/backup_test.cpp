@@ -2,16 +2,8 @@
 #include "test/support/seed.hpp"
 
 namespace miftah::test {
-namespace {
 
 namespace fs = std::filesystem;
-
-Words backup_command(const fs::path& from, const fs::path& to) {
-  // The tests run from the root of the repository.
-  return {fs::absolute("scripts/backup.sh"), from, to};
-}
-
-}  // namespace
 
 TEST_SUITE_BEGIN("journal");
 

@@ -10,6 +10,11 @@ inline std::string numbered_value(size_t number) {
   return key(number) + std::string(10 * kKiB, 'v');
 }
 
+inline Words backup_command(const std::filesystem::path& from, const std::filesystem::path& to) {
+  // The tests run from the root of the repository.
+  return {std::filesystem::absolute("scripts/backup.sh"), from, to};
+}
+
 struct Journalled {
   Connected start(const Words& more = {}) const { return Connected(flags + more, shim.environment()); }
 
