@@ -18,7 +18,7 @@ LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) -Wl,-z,relro,-z,now,--as-needed $(LDFL
   $(shell pkg-config --libs $(LIBRARIES)) -laio
 
 objects = $(patsubst %.cpp,$(BUILD)/objects/%.o,$(wildcard $(1)))
-CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp)
+CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp) $(BUILD)/cjson.a
 SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
 FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
 
@@ -116,6 +116,14 @@ $(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o $(CORE)
 $(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp | needs-build
 	@mkdir -p $(@D)
 	$(CXX) -I. -std=c++20 $(WARNINGS) -O1 -shared -fPIC $< -o $@
+
+# lua-cjson, with these calls renamed to their stand-ins in protocol/lua/cjson.cpp.
+CJSON_ARCHIVE ?= $(shell $(CXX) -print-file-name=liblua5.1-cjson.a)
+CJSON_CALLS := malloc realloc free exit abort lua_tolstring
+$(BUILD)/cjson.a: protocol/lua/cjson.cpp | needs-build
+	@mkdir -p $(@D)
+	$(shell $(CXX) -print-prog-name=objcopy) $(foreach name,$(CJSON_CALLS),--redefine-sym $(name)=cjson_$(name)) \
+	  $(CJSON_ARCHIVE) $@
 
 LEVEL = $(OPTIMISE)
 $(BUILD)/objects/test/%.o: LEVEL = $(TEST_OPTIMISE)

@@ -4,7 +4,7 @@ set -euo pipefail
 
 case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cross}" in
   build) wanted=(g++ pkg-config libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev
-                 libmd-dev doctest-dev) ;;
+                 libmd-dev lua-cjson-dev libmsgpack-dev doctest-dev) ;;
   test) wanted=(netcat-openbsd) ;;
   lint) "$0" build; wanted=(clang-tidy-16 clang-format-16 shellcheck flake8 mypy) ;;
   compat) wanted=(python3 nutcracker prometheus-redis-exporter redis-tools) ;;

@@ -26,7 +26,7 @@ void script_flush(const Call& call) {
   call.reply.ok();
 }
 
-template <bool kByDigest>
+template <bool kByDigest, Access kAccess = Access::ReadWrite>
 void eval(const Call& call) {
   constexpr std::string_view kNoSuchScript = "NOSCRIPT No matching script.";
   if (kByDigest && call.args[1].size() != kDigestLength) return call.reply.error(kNoSuchScript);
@@ -41,7 +41,7 @@ void eval(const Call& call) {
   Scripts& scripts = call.service.scripts();
   if (Script* script =
           kByDigest ? scripts.find(call.args[1]) : scripts.load(call, call.args[1], Origin::Eval)) {
-    scripts.run(call, *script, rest.first(*keys), rest.subspan(*keys));
+    scripts.run(call, *script, kAccess, rest.first(*keys), rest.subspan(*keys));
   } else if (kByDigest) {
     call.reply.error(kNoSuchScript);
   }
@@ -49,10 +49,13 @@ void eval(const Call& call) {
 
 using enum Effect;
 constexpr KeyLayout kCountedKeys{.count_at = 2};
+constexpr unsigned kRunsScript = kRunsCommands | kNoScript | kSlow;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
-  {"eval",          2, kMany, kCountedKeys, NoData, eval<false>, kRunsCommands | kNoScript | kSlow},
-  {"evalsha",       2, kMany, kCountedKeys, NoData, eval<true>, kRunsCommands | kNoScript | kSlow},
+  {"eval",          2, kMany, kCountedKeys, NoData, eval<false>, kRunsScript},
+  {"evalsha",       2, kMany, kCountedKeys, NoData, eval<true>, kRunsScript},
+  {"eval_ro",       2, kMany, kCountedKeys, NoData, eval<false, Access::ReadOnly>, kRunsScript},
+  {"evalsha_ro",    2, kMany, kCountedKeys, NoData, eval<true, Access::ReadOnly>, kRunsScript},
   {"script",        1, kMany, kNoKeys,      NoData, nullptr, kHasSubcommands | kNoScript | kSlow},
   {"script|load",   2, 2,     kNoKeys,      NoData, script_load},
   {"script|exists", 2, kMany, kNoKeys,      NoData, script_exists},

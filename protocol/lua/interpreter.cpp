@@ -5,7 +5,6 @@
 #include <lua.hpp>
 #include <random>
 
-#include "protocol/lua/values.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -26,17 +25,10 @@ void set_list(lua_State* lua, const char* name, Args words) {
   lua_rawset(lua, -3);
 }
 
-int sha1hex(lua_State* lua) {
-  if (lua_gettop(lua) != 1) return luaL_error(lua, "wrong number of arguments");
-  const Digest digest = sha1_hex(text_at(lua, 1));
-  lua_pushlstring(lua, digest.data(), digest.size());
-  return 1;
-}
-
 }  // namespace
 
 Interpreter::Interpreter(Memory& memory)
-    : LuaState(memory), output_(memory), words_(&memory), seeds_(std::random_device()()) {}
+    : LuaState(memory), output_(memory), words_(&memory), numbers_(&memory), seeds_(std::random_device()()) {}
 
 Interpreter& Interpreter::of(lua_State* lua) {
   return static_cast<Interpreter&>(LuaState::of(lua));
@@ -49,7 +41,7 @@ bool Interpreter::protect(const Call& call, const Work& work) {
   const Output::Mark start = call.reply.output().mark();
   const std::optional<std::string_view> error = LuaState::run(call, [&](lua_State* lua) {
     if (sandbox_.globals == 0) {
-      sandbox_ = build_sandbox(lua, {.call = call_command, .sha1hex = sha1hex, .seeded = note_seeded},
+      sandbox_ = build_sandbox(lua, {.call = call_command, .set_resp = set_resp, .changed = note_changed},
                                static_cast<unsigned>(seeds_()));
       lua_gc(lua, LUA_GCSETSTEPMUL, 400);
     }
@@ -63,11 +55,6 @@ bool Interpreter::protect(const Call& call, const Work& work) {
 
 bool Interpreter::compile(const Call& call, Script& script) {
   const std::string_view source = script.source;
-  const std::string_view first_line = source.substr(0, source.find('\n'));
-  if (source.starts_with("#!") && first_line.substr(0, first_line.find_last_not_of(" \t\r") + 1) != "#!lua") {
-    call.reply.error("ERR script engines other than lua, and script flags, are not supported");
-    return false;
-  }
   return protect(call, [&](lua_State* lua) {
     if (luaL_loadbufferx(lua, source.data(), source.size(), kChunkName, "t") != 0) {
       lua_pushfstring(lua, "Error compiling script (new function): %s", lua_tostring(lua, -1));
@@ -81,12 +68,13 @@ void Interpreter::forget(const Call& call, const Script& script) {
   protect(call, [&](lua_State* lua) { luaL_unref(lua, LUA_REGISTRYINDEX, script.function); });
 }
 
-void Interpreter::run(const Call& call, const Script& script, Args keys, Args values) {
+void Interpreter::run(const Call& call, const Script& script, Access access, Args keys, Args values) {
+  access_ = access;
   client_.mode = {.dialect = Dialect::Resp2, .db = call.db(), .authenticated = true};
   error_line_ = 0;
   protect(call, [&](lua_State* lua) {
-    if (std::exchange(seeded_, false)) {
-      lua_rawgeti(lua, LUA_REGISTRYINDEX, sandbox_.randomseed);
+    if (std::exchange(changed_, false)) {
+      lua_rawgeti(lua, LUA_REGISTRYINDEX, sandbox_.reset);
       lua_pushnumber(lua, static_cast<lua_Number>(seeds_()));
       lua_call(lua, 1, 0);
     }
@@ -96,7 +84,7 @@ void Interpreter::run(const Call& call, const Script& script, Args keys, Args va
     lua_pushcfunction(lua, note_error_line);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script.function);
     if (lua_pcall(lua, 0, 1, -2) != 0) return reply_with_error(lua, script);
-    reply_with_value(lua, call.reply);
+    reply_with_value(lua, call.reply, client_.mode.dialect);
   });
 }
 
@@ -122,8 +110,13 @@ int Interpreter::note_error_line(lua_State* lua) {
   return 1;
 }
 
-int Interpreter::note_seeded(lua_State* lua) {
-  of(lua).seeded_ = true;
+int Interpreter::note_changed(lua_State* lua) {
+  of(lua).changed_ = true;
+  return 0;
+}
+
+int Interpreter::set_resp(lua_State* lua) {
+  of(lua).client_.mode.dialect = lua_tointeger(lua, 1) == 3 ? Dialect::Resp3 : Dialect::Resp2;
   return 0;
 }
 
@@ -131,7 +124,6 @@ int Interpreter::note_seeded(lua_State* lua) {
 int Interpreter::call_command(lua_State* lua) {
   Interpreter& self = of(lua);
   const int count = lua_gettop(lua);
-  spell_out_numbers(lua);
   self.shield([&] {
     self.output_.rewind({});
     self.answer_command(lua, count);
@@ -145,16 +137,30 @@ int Interpreter::call_command(lua_State* lua) {
   return raises ? lua_error(lua) : 1;
 }
 
-void Interpreter::answer_command(lua_State* lua, int count) {
-  Reply reply(output_, Dialect::Resp2, Reply::Values::Copied);
-  if (count == 0) return reply.error("ERR Please specify at least one argument for this call");
+// Replies only on failure. Numbers are spelled outside Lua, which would make a string of each to collect.
+bool Interpreter::gather_words(lua_State* lua, int count, Reply& reply) {
   words_.clear();
+  numbers_.clear();
   for (int index = 1; index <= count; ++index) {
-    if (lua_type(lua, index) != LUA_TSTRING)
-      return reply.error("ERR Command arguments must be strings or integers");
-    words_.push_back(text_at(lua, index));
-    if (words_.back().size() > kMaxValueBytes) return reply.error(kValueTooLarge);
+    const int type = lua_type(lua, index);
+    if (type == LUA_TNUMBER) {
+      numbers_.reserve(count);  // so that none moves
+      words_.push_back(numbers_.emplace_back(lua_tonumber(lua, index)).text());
+    } else if (type != LUA_TSTRING) {
+      reply.error("ERR Command arguments must be strings or integers");
+      return false;
+    } else if (words_.emplace_back(text_at(lua, index)).size() > kMaxValueBytes) {
+      reply.error(kValueTooLarge);
+      return false;
+    }
   }
+  return true;
+}
+
+void Interpreter::answer_command(lua_State* lua, int count) {
+  Reply reply(output_, client_.mode.dialect, Reply::Values::Copied);
+  if (count == 0) return reply.error("ERR Please specify at least one argument for this call");
+  if (!gather_words(lua, count, reply)) return;
   const CommandSpec& spec = find_command(words_.front());
   if (!spec.known() || spec.is(kLineOnly)) {
     return reply.error(
@@ -164,6 +170,9 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
+  if (spec.writes() && access_ == Access::ReadOnly) {
+    return reply.error("ERR Write commands are not allowed from read-only scripts.");
+  }
   const Key key = first_key(client_.mode.db, spec, words_);
   dispatch({call().service, call().attempt, client_, reply, spec, words_, key});
 }

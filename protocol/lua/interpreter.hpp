@@ -5,6 +5,7 @@
 #include "protocol/lua/sandbox.hpp"
 #include "protocol/lua/scripts.hpp"
 #include "protocol/lua/state.hpp"
+#include "protocol/lua/values.hpp"
 
 namespace miftah {
 
@@ -17,7 +18,7 @@ class Interpreter : private LuaState {
   // Replies only on failure.
   bool compile(const Call& call, Script& script);
   void forget(const Call& call, const Script& script);
-  void run(const Call& call, const Script& script, Args keys, Args values);
+  void run(const Call& call, const Script& script, Access access, Args keys, Args values);
 
   using LuaState::booked;
 
@@ -25,18 +26,22 @@ class Interpreter : private LuaState {
   static Interpreter& of(lua_State* lua);
   static int note_error_line(lua_State* lua);
   static int call_command(lua_State* lua);
-  static int note_seeded(lua_State* lua);
+  static int note_changed(lua_State* lua);
+  static int set_resp(lua_State* lua);
 
   template <typename Work>
   bool protect(const Call& call, const Work& work);
+  bool gather_words(lua_State* lua, int count, Reply& reply);
   void answer_command(lua_State* lua, int count);
   void reply_with_error(lua_State* lua, const Script& script);
 
   Client client_;
   Output output_;
   Words words_;
+  std::pmr::vector<Digits> numbers_;  // those of the words that the script gave as numbers
   std::minstd_rand seeds_;
-  bool seeded_ = false;  // by a script, which a later one must not notice
+  bool changed_ = false;  // a script changed a library's state, which a later one must not notice
+  Access access_ = Access::ReadWrite;
   int error_line_ = 0;
   Sandbox sandbox_;
 };

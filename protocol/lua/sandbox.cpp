@@ -1,15 +1,24 @@
 #include "protocol/lua/sandbox.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <lua.hpp>
 #include <string_view>
 
+#include "protocol/lua/libraries.hpp"
+#include "protocol/lua/scripts.hpp"
 #include "protocol/lua/state.hpp"
+#include "protocol/lua/values.hpp"
+#include "protocol/text.hpp"
 
 namespace miftah {
 namespace {
 
+constexpr std::size_t kMaxLoggedBytes = kKiB;
+
 constexpr std::string_view kPrelude = R"lua(
-local call, protected_call, sha1hex, seeded, depth_checked, seed = ...
+local call, protected_call, set_resp, changed, sha1hex, log, depth_checked,
+      open_cjson, open_cmsgpack, open_struct, seed = ...
 local error, type, rawget, raw_pcall = error, type, rawget, pcall
 
 local function refuse() error("Attempt to modify a readonly table", 2) end
@@ -22,7 +31,9 @@ local function sealed(contents)
   return proxy
 end
 
-local api = {call = call, pcall = protected_call, sha1hex = sha1hex}
+local api = {call = call, pcall = protected_call, sha1hex = sha1hex,
+             LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3,
+             REPL_NONE = 0, REPL_AOF = 1, REPL_SLAVE = 2, REPL_REPLICA = 2, REPL_ALL = 3}
 -- Scripts from before Redis 7 call this to have their outcomes recorded, which here they always are.
 function api.replicate_commands() return true end
 function api.status_reply(...)
@@ -38,10 +49,30 @@ function api.error_reply(...)
   return {err = (code or "ERR") .. " " .. (message or text):match("^[\r\n]*(.-)[\r\n]*$")}
 end
 
+local function fail(message) error({err = "ERR " .. message}) end
+local function whole_between(low, high, value, complaint)
+  local number = math.modf(tonumber(value) or 0)
+  return number >= low and number <= high and number or fail(complaint)
+end
+function api.log(...)
+  if select("#", ...) < 2 then fail("server.log() requires two arguments or more.") end
+  if not tonumber((...)) then fail("First argument must be a number (log level).") end
+  log(whole_between(0, 3, ..., "Invalid log level."), select(2, ...))
+end
+function api.setresp(...)
+  if select("#", ...) ~= 1 then fail("server.setresp() requires one argument.") end
+  set_resp(whole_between(2, 3, ..., "RESP version must be 2 or 3."))
+end
+-- Every write is recorded, whatever the script asks for.
+function api.set_repl(...)
+  if select("#", ...) ~= 1 then fail("server.set_repl() requires one argument.") end
+  whole_between(0, 3, ..., "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
+end
+
 local randomseed = math.randomseed
 randomseed(seed)
 function math.randomseed(number)
-  seeded()
+  changed()
   randomseed(number)
 end
 -- These call back into Lua from C, and LuaJIT does not bound the C stack that such recursion takes.
@@ -69,12 +100,71 @@ local function unwrap(succeeded, ...)
 end
 function globals.pcall(...) return unwrap(raw_pcall(...)) end
 
+-- The handler runs once the stack has unwound, which only the debug library could tell.
+local function handle(handler, succeeded, ...)
+  if succeeded then return true, ... end
+  local handled, result = raw_pcall(handler, (...))
+  if handled then return false, result end
+  return false, "error in error handling"
+end
+function globals.xpcall(work, ...)
+  if select("#", ...) == 0 then error("bad argument #2 to 'xpcall' (value expected)", 2) end
+  return handle(..., raw_pcall(work))
+end
+
+-- These are opened when a script first names them.
+local openers = {cmsgpack = open_cmsgpack, struct = open_struct}
+function openers.cjson()
+  local cjson = open_cjson()
+  local harmless = {encode = cjson.encode, decode = cjson.decode, null = cjson.null, new = cjson.new}
+  return setmetatable(harmless, {__index = function(_, setting)
+    changed()
+    return cjson[setting]
+  end})
+end
+
+local function reset(new_seed)
+  randomseed(new_seed)
+  globals.cjson = nil
+end
+
 globals._G = sealed(globals)
 setmetatable(globals, {__index = function(_, name)
-  error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
+  if not openers[name] then
+    error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
+  end
+  globals[name] = sealed(openers[name]())
+  return globals[name]
 end})
-return randomseed, globals, setmetatable({}, {__index = globals, __newindex = refuse})
+return reset, globals, setmetatable({}, {__index = globals, __newindex = refuse})
 )lua";
+
+int sha1hex(lua_State* lua) {
+  if (lua_gettop(lua) != 1) return luaL_error(lua, "wrong number of arguments");
+  const Digest digest = sha1_hex(text_at(lua, 1));
+  lua_pushlstring(lua, digest.data(), digest.size());
+  return 1;
+}
+
+// Takes a level from 0 to 3, and the words of a message.
+int write_log(lua_State* lua) {
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::debug, spdlog::level::info,
+                               spdlog::level::warn};
+  const spdlog::level::level_enum level = kLevels[lua_tointeger(lua, 1)];
+  const int count = lua_gettop(lua);
+  for (int index = 2; index <= count; ++index) text_at(lua, index);  // a number allocates as it becomes text
+  LuaState::of(lua).shield([&] {
+    if (!spdlog::should_log(level)) return;
+    std::string message;
+    for (int index = 2; index <= count && message.size() < kMaxLoggedBytes; ++index) {
+      if (lua_type(lua, index) != LUA_TSTRING) continue;
+      message += ' ';
+      message += printable(text_at(lua, index), kMaxLoggedBytes - message.size());
+    }
+    spdlog::log(level, "script:{}", message);
+  });
+  return 0;
+}
 
 int check_depth_and_call(lua_State* lua) {
   LuaState::of(lua).check_stack_depth();
@@ -100,14 +190,15 @@ Sandbox build_sandbox(lua_State* lua, const Natives& natives, unsigned random_se
     lua_pushboolean(lua, raises);
     lua_pushcclosure(lua, natives.call, 1);
   }
-  lua_pushcfunction(lua, natives.sha1hex);
-  lua_pushcfunction(lua, natives.seeded);
-  lua_pushcfunction(lua, depth_checked);
+  for (const lua_CFunction native : {natives.set_resp, natives.changed, sha1hex, write_log, depth_checked,
+                                     open_cjson, open_cmsgpack, open_struct}) {
+    lua_pushcfunction(lua, native);
+  }
   lua_pushnumber(lua, random_seed);
-  lua_call(lua, 6, 3);
+  lua_call(lua, 11, 3);
   lua_replace(lua, LUA_GLOBALSINDEX);
   const int globals = luaL_ref(lua, LUA_REGISTRYINDEX);
-  return {.globals = globals, .randomseed = luaL_ref(lua, LUA_REGISTRYINDEX)};
+  return {.globals = globals, .reset = luaL_ref(lua, LUA_REGISTRYINDEX)};
 }
 
 }  // namespace miftah

@@ -118,9 +118,16 @@ Script* Scripts::load(const Call& call, std::string_view source, Origin origin) 
     return script;
   }
 
+  const Shebang shebang = read_shebang(source);
+  if (!shebang.error.empty()) {
+    call.reply.error(shebang.error);
+    return nullptr;
+  }
   Cache::List added(&memory_);
-  Script& script = added.emplace_back(
-      Script{.digest = digest, .origin = origin, .source = std::pmr::string(source, &memory_)});
+  Script& script = added.emplace_back(Script{.digest = digest,
+                                             .origin = origin,
+                                             .source = std::pmr::string(source, &memory_),
+                                             .writes = shebang.writes});
   with_interpreter([&](Interpreter& interpreter) {
     if (!interpreter.compile(call, script)) return;
     call.attempt.when_undone([this, digest] {
@@ -133,10 +140,14 @@ Script* Scripts::load(const Call& call, std::string_view source, Origin origin) 
   return added.empty() ? &script : nullptr;
 }
 
-void Scripts::run(const Call& call, Script& script, Args keys, Args values) {
+void Scripts::run(const Call& call, Script& script, Access access, Args keys, Args values) {
+  if (access == Access::ReadOnly && script.writes == Writes::Maybe) {
+    return call.reply.error("ERR Can not execute a script with write flag using *_ro command.");
+  }
+  if (script.writes == Writes::Never) access = Access::ReadOnly;
   with_interpreter([&](Interpreter& interpreter) {
     if (script.function != 0 || interpreter.compile(call, script))
-      interpreter.run(call, script, keys, values);
+      interpreter.run(call, script, access, keys, values);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "protocol/call.hpp"
+#include "protocol/lua/shebang.hpp"
 
 namespace miftah {
 
@@ -18,12 +19,16 @@ Digest sha1_hex(std::string_view bytes);
 // script.
 enum class Origin { Eval, Load };
 
+// EVAL_RO and EVALSHA_RO let a script only read.
+enum class Access { ReadWrite, ReadOnly };
+
 struct Script {
   std::string_view name() const { return {digest.data(), digest.size()}; }
 
   Digest digest;
   Origin origin;
   std::pmr::string source;
+  Writes writes = Writes::Undeclared;
   int function = 0;  // its compiled form in the present interpreter, or 0
 };
 
@@ -41,7 +46,7 @@ class Scripts {
   Script* find(std::string_view digest);
   // Replies with an error and returns null if the source is refused.
   Script* load(const Call& call, std::string_view source, Origin origin);
-  void run(const Call& call, Script& script, Args keys, Args values);
+  void run(const Call& call, Script& script, Access access, Args keys, Args values);
   void flush(const Call& call);
 
   // Frees all of Lua's memory. The scripts stay, and are compiled again as they are used.

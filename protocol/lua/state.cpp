@@ -13,6 +13,8 @@ constexpr std::size_t kLeastByteLimit = 128 * kMiB;
 constexpr std::size_t kHarmlessGarbage = 256 * kKiB;
 constexpr auto kStackLimit = static_cast<std::ptrdiff_t>(kMiB);
 
+LuaState* running_state = nullptr;
+
 const char* stack_top() {
   return static_cast<const char*>(__builtin_frame_address(0));
 }
@@ -32,7 +34,12 @@ LuaState& LuaState::of(lua_State* lua) {
   return *static_cast<LuaState*>(self);
 }
 
+LuaState& LuaState::running() {
+  return *running_state;
+}
+
 std::optional<std::string_view> LuaState::run_function(const Call& call, const Function& work) {
+  running_state = this;
   call_ = &call;
   work_ = &work;
   stack_start_ = stack_top();

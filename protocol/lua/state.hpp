@@ -22,6 +22,10 @@ class LuaState {
   LuaState& operator=(const LuaState&) = delete;
 
   static LuaState& of(lua_State* lua);
+  // The one that is inside run(), for C code that passes nothing to find it by.
+  static LuaState& running();
+  // Lua's allocator. It stops the script in place of failing.
+  static void* allocate(void* self, void* block, std::size_t old_size, std::size_t size);
 
   // Calls work(lua), and returns the message of a Lua error, which lasts until the next run.
   // If it throws, as it does at a limit, the state is good only for destroying.
@@ -45,7 +49,6 @@ class LuaState {
  private:
   using Function = std::function<void(lua_State*)>;
 
-  static void* allocate(void* self, void* block, std::size_t old_size, std::size_t size);
   static void collect(lua_State* lua, lua_Debug* where);
   static int call_work(lua_State* lua);
 

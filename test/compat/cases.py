@@ -145,11 +145,6 @@ CONFIG SET maxmemory 0
 COMMAND DOCS get
 CLIENT TRACKING off
 FUNCTION LIST
-EVAL "redis.setresp(3)" 0
-EVAL "return cjson.encode({})" 0
-EVAL "return cmsgpack.pack(1)" 0
-EVAL "return struct.pack('b', 1)" 0
 EVAL "return type(coroutine.create)" 0
-EVAL "return xpcall(type, type, 1)" 0
 EVAL "return loadstring('return 1')()" 0
 """)

@@ -25,6 +25,8 @@ ask A 'SET count 40' 'OK'
 evaluate Lua "return redis.call('INCRBY', 'count', 2)" ':42'
 evaluate Lua "local t = {} for i = 1, 2^18 do t[i] = i end return #t + #string.rep('x', 2^20)" ':1310720'
 evaluate Lua "return select(2, pcall(error, 7, 0)) + 1" ':8'
+evaluate Lua "return cmsgpack.unpack(cmsgpack.pack(cjson.decode('[-3]')))[1] + struct.unpack('b', string.char(255))" ':-4'
+evaluate Lua "return #select(2, pcall(cjson.decode, '[')) > 0" ':1'
 
 note 'A script that never ends is stopped and undone, and the next one runs'
 for loop in '' "pcall(redis.call, 'INCR', 'count')"; do

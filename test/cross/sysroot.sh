@@ -25,7 +25,8 @@ unpack() {
   for archive in "$archives"/*.deb; do dpkg-deb --extract "$archive" "$1"; done
 }
 
-unpack sysroot libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev libmd-dev doctest-dev libc6-dev
+unpack sysroot libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev libmd-dev doctest-dev \
+  lua-cjson-dev libmsgpack-dev libc6-dev
 unpack guest busybox bash coreutils netcat-openbsd libspdlog1.10 libxxhash0 libaio1 libluajit-5.1-2 libmd0
 rm -rf guest/usr/share/{doc,info,locale,man}
 
