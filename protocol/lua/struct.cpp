@@ -28,6 +28,7 @@ class Format {
   explicit Format(lua_State* lua) : lua_(lua), rest_(luaL_checkstring(lua, 1)) {}
 
   bool done() const { return rest_.empty(); }
+  bool option_is_punctuation() const { return std::isalnum(static_cast<unsigned char>(option_)) == 0; }
   [[noreturn]] void refuse_option() const {
     luaL_argerror(lua_, 1, lua_pushfstring(lua_, "invalid format option '%c'", option_));
     __builtin_unreachable();
@@ -51,15 +52,15 @@ class Format {
       case '<': case '>':           big_endian_ = option_ == '>'; return {Setting};
       case '!':                     read_alignment(); return {Setting};
       case ' ':                     return {Setting};
-      default:                      if (std::isalnum(static_cast<unsigned char>(option_)) == 0) refuse_option();
-                                    return {Unknown};
+      default:                      return {Unknown};
     }
     // clang-format on
   }
 
   std::size_t padding_before(Field field, std::size_t offset) const {
     if (field.size == 0 || field.kind == Chars) return 0;
-    return -offset & (std::min(field.size, alignment_) - 1);
+    const std::size_t unit = std::min(field.size, alignment_);
+    return (unit - (offset & (unit - 1))) & (unit - 1);  // as in Valkey, also for a unit such as 3
   }
 
   // Where a number's byte goes in its field, counting from the least significant.
@@ -194,6 +195,7 @@ int size(lua_State* lua) {
   std::size_t total = 0;
   for (Format format(lua); !format.done();) {
     const Field field = format.next();
+    if (field.kind == Unknown && format.option_is_punctuation()) format.refuse_option();
     luaL_argcheck(lua, field.kind != Terminated, 1, "option 's' has no fixed size");
     luaL_argcheck(lua, field.kind != Chars || field.size > 0, 1, "option 'c0' has no fixed size");
     total += format.padding_before(field, total) + field.size;

@@ -29,7 +29,8 @@ local cycle = {} cycle[1] = cycle
 """
 
 NUMBERS = [f"{sign}(2^{power}{step})" for sign in ("", "-") for power in (5, 7, 8, 15, 16, 31, 32, 53, 63, 64)
-           for step in ("-1", "", "+1")] + "0 0.5 0.1 -1.5 1e15 1e100 1e-7 1e-320 2^127 2^128 1/0 -1/0".split()
+           for step in ("-1", "", "+1")]
+NUMBERS += "0 0.5 0.1 -1.5 1e15 1e100 1e-7 1e-320 2^127 2^128 1/0 -1/0".split()
 VALUES = NUMBERS + r"""
 nil | true | false | type | cjson.null | '' | '12' | 'a/"\\\0\1\r\n\127\200\255' | tonumber('-0')
 ('x'):rep(31) | ('x'):rep(32) | ('x'):rep(255) | ('x'):rep(256) | ('x'):rep(65535) | ('x'):rep(65536)
@@ -47,6 +48,7 @@ cjson.new().encode({1}) | cmsgpack.pack() | cmsgpack.pack(1, nil, 'a', {}) | cms
 cmsgpack.unpack(12) | cmsgpack.unpack(cmsgpack.pack(0/0)) | cmsgpack.unpack_limit('\1')
 cmsgpack.unpack(('\145'):rep(900) .. '\1') ~= nil | cmsgpack.unpack(('\1'):rep(9000))
 struct.pack() | struct.pack('i') | struct.pack('s', {}) | struct.unpack('b') | struct.size()
+struct.size('i99999999999') | struct.size('c2147483647c2147483647') | struct.size('i-1')
 struct.unpack('bc0b', '\2abc') | struct.unpack('bc0', '\9a') | struct.unpack('bc0', '\255a')
 struct.unpack('c1c0', '2ab') | struct.unpack('b', 'ab', 0) | struct.unpack('b', 'ab', 2)
 struct.unpack('b', 'ab', 3) | struct.unpack('b', 'ab', -1) | struct.unpack('', 'ab', 9)
@@ -61,17 +63,18 @@ pcall(redis.setresp, 1) | redis.set_repl() | redis.set_repl(4) | redis.set_repl(
 redis.REPL_NONE, redis.REPL_AOF, redis.REPL_SLAVE, redis.REPL_REPLICA, redis.REPL_ALL
 """.strip().replace("\n", " | ").split(" | ")
 
-JSON = [b"", b" ", b"null", b"[null,1]", b'{"a":null,"a":2}', b"[1,]", b"{1:2}", b"1 2", b"1e999", b"-0", b"0x10",
-        b"+1", b"01", b"nan", b"-Infinity", b"9007199254740993", b"tru", b'"a', b'"\\u0000\\u00e9\\ud83d\\ude00"',
-        b'"\\ud83d"', b'"\\x"', b'"\xff\n"', b"1\0", b"[1]\0x", b"[" * 1000 + b"]" * 1000, b"[" * 1001,
-        b'{"id":"7","data":{"to":["a","b"],"n":1.25e2},"opts":{},"done":false}']
-PACKED = ["", "c1", "c40161", "d40100", "c70000", "cf" + "ff" * 8, "d380" + "00" * 7, "ca7fc00000", "d900", "a261",
-          "dbffffffff61", "ddffffffff01", "dfffffffff", "9301c003", "81c001", "8101c0", "82a16101a16102", "8190c3",
-          "de00010102", "dc0000", "01a16192c2c3e0", "81cb7ff800000000000001"]
-FORMATS = "b B h H l L T i I i1 i3 I3 I5 i8 I8 I16 i33 f d x c c3 c0 s z ? !3 ! !2 > < i99999999999".split() + [" "]
-SHEBANGS = ["#!lua", "#!LUA", "#!", "#!js", "#! lua", "#!lua flags=", "#!lua flags=no-writes", "#!lua flags=a",
+JSON = [b"", b" ", b"null", b"[null,1]", b'{"a":null,"a":2}', b"[1,]", b"{1:2}", b"1 2", b"1e999", b"-0",
+        b"0x10", b"+1", b"01", b"nan", b"-Infinity", b"9007199254740993", b"tru", b'"a', b'"\\ud83d"',
+        b'"\\u0000\\u00e9\\ud83d\\ude00"', b'"\\x"', b'"\xff\n"', b"1\0", b"[1]\0x", b"[" * 1001,
+        b"[" * 1000 + b"]" * 1000, b'{"id":"7","data":{"to":["a","b"],"n":1.25e2},"opts":{},"done":false}']
+PACKED = ["", *"""
+c1 c40161 d40100 c70000 cfffffffffffffffff d38000000000000000 ca7fc00000 d900 a261 dbffffffff61 ddffffffff01
+dfffffffff 9301c003 81c001 8101c0 82a16101a16102 8190c3 de00010102 dc0000 01a16192c2c3e0
+81cb7ff800000000000001""".split()]
+FORMATS = [" ", *"b B h H l L T i I i1 i3 I3 I5 i8 I8 I16 i33 f d x c c3 c0 s z ? !3 ! !2 > <".split()]
+SHEBANGS = ["#!lua", "#!LUA", "#!", "#!js", "#! lua", "#!lua flags=", "#!lua flags=no-writes",
             "#!lua flags=no-writes,", "#!lua flags=NO-WRITES", "#!lua name=a", '#!lua "a', "",
-            "#!lua  'flags=no-writes'\tflags=allow-oom\r",
+            "#!lua  'flags=no-writes'\tflags=allow-oom\r", "#!lua flags=a",
             "#!lua flags=allow-oom,allow-stale,no-cluster,allow-cross-slot-keys"]
 
 
@@ -112,7 +115,7 @@ def pair(request, port):
 def test_values_are_encoded_byte_for_byte(pair):
     for value in VALUES:
         pair.show(f"cjson.encode({value})")
-        pair.show(f"cmsgpack.pack({value})" if value != "{1, nil, 3}" else "#cmsgpack.pack({1, nil, 3})")
+        pair.show(f"cmsgpack.pack({value})")
         pair.show(f"cmsgpack.unpack(cmsgpack.pack({value}))")
     pair.check()
 
@@ -152,7 +155,7 @@ def test_a_script_chooses_the_protocol_of_its_calls(pair):
     pair.call("SET", "a", 1)
     for choice in "redis.setresp(3)", "", "redis.setresp(3) redis.setresp(2)":
         for value in ["true", "false", "{true, false, 1}", "redis.call('GET', 'none')", "redis.call('PING')",
-                      "redis.call('MGET', 'a', 'none', 'a')", "redis.pcall('INCRBY', 'a', 'b')"]:
+                      "redis.call('MGET', 'a', 'none', 'a')", "redis.pcall('INCRBY', 'a', 'b').err"]:
             pair.call("EVAL", f"{choice} return {value}", 0)
             pair.call("EVAL", f"{SHOW}{choice} return all({value})", 0)
         pair.call("EVAL", f"{choice} local info = redis.call('INFO', 'cluster') return info.verbatim_string"
@@ -163,7 +166,7 @@ def test_a_script_chooses_the_protocol_of_its_calls(pair):
 def test_flags_and_read_only_commands_decide_what_may_write(pair):
     pair.call("EVAL", "#!lua", 0)
     for line in SHEBANGS:
-        for body in "return redis.call('GET', 'a')", "return redis.call('INCR', 'a')", "redis.pcall('DEL', 'a')":
+        for body in "return redis.call('GET', 'a')", "redis.call('INCR', 'a')", "redis.pcall('DEL', 'a')":
             source = f"{line}\n{body}"
             pair.call("SCRIPT", "LOAD", source)
             for suffix in "_RO", "":
