@@ -122,14 +122,17 @@ class Combination {
     const Args names = call_.args.subspan(count_at + 1);
     if (*count > std::ssize(names)) return fail(kSyntaxError);
     inputs_.reserve(*count);
-    for (const std::string_view name : names.first(*count)) {
-      const Key key(call_.db(), name);
-      const Record record = outcome_ == Stored ? call_.store().find(key) : call_.read(key);
-      const Type type = record && record.type() == Type::Set ? Type::Set : Type::SortedSet;
-      if (call_.is_wrong_type(record, type)) return false;
-      const Collection set(call_.store(), key, type, record);
-      inputs_.push_back({set, set.size(), inputs_.size()});
-    }
+    return std::all_of(names.begin(), names.begin() + *count,
+                       [&](std::string_view name) { return open_input(name); });
+  }
+
+  bool open_input(std::string_view name) {
+    const Key key(call_.db(), name);
+    const Record record = outcome_ == Stored ? call_.store().find(key) : call_.read(key);
+    const Type type = record && record.type() == Type::Set ? Type::Set : Type::SortedSet;
+    if (call_.is_wrong_type(record, type)) return false;
+    const Collection set(call_.store(), key, type, record);
+    inputs_.push_back({set, set.size(), inputs_.size()});
     return true;
   }
 

@@ -70,24 +70,28 @@ struct ReadOptions {
         if (keys.size() == ids.size()) return {};
         return "ERR Unbalanced 'xread' list of streams: for each stream key an ID or '$' must be specified.";
       }
-      const std::optional<std::int64_t> number = parse_integer(rest[0]);
-      if (is_word(word, "count")) {
-        if (!number) return std::string(kNotAnInteger);
-        count = *number > 0 ? *number : SIZE_MAX;
-      } else if (is_word(word, "block")) {
-        if (!number) return "ERR timeout is not an integer or out of range";
-        if (*number < 0) return "ERR timeout is negative";
-        if (call.store().now() + *number > INT64_MAX) return "ERR timeout is out of range";
-        timeout = *number;
-      } else {
-        break;
-      }
+      const std::string_view error = read_option(word, parse_integer(rest[0]), call.store().now());
+      if (!error.empty()) return std::string(error);
     }
     return std::string(kSyntaxError);
   }
 
+  std::string_view read_option(std::string_view name, std::optional<std::int64_t> number, Millis now) {
+    if (is_word(name, "count")) {
+      if (!number) return kNotAnInteger;
+      count = *number > 0 ? *number : SIZE_MAX;
+      return {};
+    }
+    if (!is_word(name, "block")) return kSyntaxError;
+    if (!number) return "ERR timeout is not an integer or out of range";
+    if (*number < 0) return "ERR timeout is negative";
+    if (now + *number > INT64_MAX) return "ERR timeout is out of range";
+    timeout = *number;
+    return {};
+  }
+
   std::size_t count = SIZE_MAX;
-  std::optional<Millis> timeout;  // 0 is none at all
+  std::optional<Millis> timeout;  // 0 waits for ever
   Args keys;
   Args ids;
 };
