@@ -1,11 +1,11 @@
-"""scripts/import_from_redis.py moves strings out of a real Redis."""
+"""scripts/import_from_redis.py moves keys between this server and a real Redis or Valkey."""
 
 import shutil
 
 import pytest
 import redis
 
-from processes import HOST, REDIS_BIN, ROOT, miftah, peer, run
+from processes import HOST, REDIS_BIN, ROOT, VALKEY_BIN, miftah, peer, run
 
 
 def import_keys(source, target, **options):
@@ -15,8 +15,23 @@ def import_keys(source, target, **options):
 
 def contents(port, database):
     client = redis.Redis(HOST, port, database)
-    keys = client.keys()
-    return dict(zip(keys, client.mget(keys)))
+    readers = {b"string": client.get, b"hash": client.hgetall, b"set": client.smembers,
+               b"zset": lambda key: client.zrange(key, 0, -1, withscores=True),
+               b"list": lambda key: client.lrange(key, 0, -1), b"stream": client.xrange}
+    kinds = {key: b"string" for key in client.scan_iter(count=1000, _type="string")}
+    values = dict(zip(kinds, client.mget(kinds))) if kinds else {}
+    return values | {key: readers[client.type(key)](key) for key in client.keys() if key not in kinds}
+
+
+def add_collections(client, prefix, words):
+    with client.pipeline(transaction=False) as pipeline:
+        pipeline.hset(f"{prefix}:hash", mapping=dict(zip(words, reversed(words))))
+        pipeline.sadd(f"{prefix}:set", *words)
+        pipeline.zadd(f"{prefix}:zset", {word: 1 / n if n else "-inf" for n, word in enumerate(words)})
+        pipeline.rpush(f"{prefix}:list", *words, *words)
+        for number, word in enumerate(words):
+            pipeline.xadd(f"{prefix}:stream", {"word": word}, id=f"{number // 3}-{number + 1}")
+        pipeline.execute()
 
 
 @pytest.fixture
@@ -38,6 +53,61 @@ def test_strings_arrive_byte_for_byte_in_their_databases(source, port):
         assert contents(port, database) == pairs == contents(source, database)
 
 
+def test_collections_of_every_size_go_in_and_come_out_again(source, port):
+    old, ours = redis.Redis(HOST, source), redis.Redis(HOST, port)
+    add_collections(old, "small", [b"z", b"", b"\x00\xff\r\n", b"10", b"a"])
+    add_collections(old, "long", [b"%d" % number for number in range(2000)])
+    old.rpush("heavy", *(bytes([number]) * (3 << 20) for number in range(4)))
+    timed = ["small:hash", "long:zset"]
+    for key in timed:
+        old.expire(key, 3600)
+    ours.rpush("small:list", "stale")
+    ours.set("long:set", "stale", ex=100)
+    with peer(VALKEY_BIN) as valkey:
+        for origin, target in (source, port), (port, valkey):
+            assert import_keys(origin, target).stdout == "copied 11 keys, skipped 0\n"
+            assert contents(target, 0) == contents(source, 0)
+            new = redis.Redis(HOST, target)
+            assert new.hkeys("small:hash") == old.hkeys("small:hash")
+            assert {key.decode() for key in new.keys() if new.ttl(key) != -1} == set(timed)
+            assert all(0 <= old.pexpiretime(key) - new.pexpiretime(key) < 60_000 for key in timed)
+
+
+@pytest.mark.parametrize("length", [0, 2, 1500])
+def test_a_stream_keeps_the_id_of_its_deleted_last_entry(source, port, length):
+    old, new = redis.Redis(HOST, source), redis.Redis(HOST, port)
+    for number in range(length):
+        old.xadd("events", {"a": 1}, id=f"9-{number}")
+    old.xdel("events", old.xadd("events", {"a": 1}, id="10-7"))
+    import_keys(source, port)
+    assert new.xlen("events") == length
+    assert new.xadd("events", {"a": 1}, id="10-*") == b"10-8"
+
+
+def test_consumer_groups_and_field_deadlines_are_reported(source, port):
+    old = redis.Redis(HOST, source)
+    old.xgroup_create("orders", "packers", mkstream=True)
+    for length in 1, 1500:
+        old.hset(f"cart:{length}", mapping=dict.fromkeys(range(length), "x"))
+        old.execute_command("HEXPIRE", f"cart:{length}", 3600, "FIELDS", 1, 0)
+    result = import_keys(source, port, check=False)
+    assert result.returncode == 3
+    assert result.stdout.splitlines() == [
+        "copied 3 keys, skipped 0",
+        "  1 copied without consumer groups, such as 'orders'",
+        "  2 copied without deadlines on fields, such as 'cart:1'"]
+    assert contents(port, 0) == contents(source, 0)
+
+
+def test_a_collection_that_does_not_fit_leaves_the_old_key_and_no_parts(source):
+    redis.Redis(HOST, source).rpush("queue", *[b"x" * 10_000] * 4000)
+    with miftah("--maxmemory", "40mb") as port:
+        redis.Redis(HOST, port).set("queue", "old")
+        result = import_keys(source, port, check=False)
+        assert result.returncode == 1 and "OOM" in result.stdout
+        assert contents(port, 0) == {b"queue": b"old"}
+
+
 def test_deadlines_arrive_and_are_never_lengthened(source, port):
     old, new = redis.Redis(HOST, source), redis.Redis(HOST, port)
     old.set("session", "s", ex=3600)
@@ -52,18 +122,15 @@ def test_what_cannot_be_copied_is_reported(source, port):
     old = redis.Redis(HOST, source)
     old.mset({"kept": 1, "k" * 65536: 1})
     old.setrange("huge", 64 << 20, "x")
-    old.hset("user", "name", "x")
-    old.rpush(b"queue\n", "job")
+    old.rpush("queue", "job", b"x" * ((64 << 20) + 1))
     redis.Redis(HOST, source, 16).set("far", 1)
     result = import_keys(source, port, check=False)
     assert result.returncode == 3
     assert result.stdout.splitlines() == [
-        "copied 1 keys, skipped 5",
+        "copied 1 keys, skipped 4",
         "  1 in database 16 (the last is 15), such as 'far'",
-        "  1 of type hash, such as 'user'",
-        "  1 of type list, such as 'queue\\n'",
         f"  1 with a key over 65535 bytes, such as '{'k' * 60}'",
-        "  1 with a value over 64 MiB, such as 'huge'"]
+        "  2 with a value over 64 MiB, such as 'huge'"]
     assert contents(port, 0) == {b"kept": b"1"}
 
 
@@ -77,6 +144,9 @@ def test_credentials_come_from_the_environment(tmp_path):
         assert refused.returncode == 1 and f"{port}: NOAUTH" in refused.stdout
         import_keys(path, port, SOURCE_USERNAME="reader", SOURCE_PASSWORD="read", MIFTAH_PASSWORD="new")
         assert redis.Redis(HOST, port, password="new").get("a") == b"1"
+        old.delete("a")
+        import_keys(port, source, SOURCE_PASSWORD="new", TARGET_USERNAME="default", TARGET_PASSWORD="old")
+        assert old.get("a") == b"1"
 
 
 @pytest.fixture(params=["7.0", "8.8"])
