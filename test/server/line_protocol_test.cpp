@@ -37,6 +37,7 @@ TEST_CASE_FIXTURE(Conversation, "counters answer with their new value") {
   CHECK(ask("INCR n") == "VALUE 1");
   CHECK(ask("INCRBY n -11") == "VALUE -10");
   CHECK(ask("DECR n") == "VALUE -11");
+  CHECK(ask("DECRBY n 4") == "VALUE -15");
   CHECK(ask("SET n word") == "OK");
   CHECK(ask("INCR n") == Starts{"ERROR value is not an integer"});
   CHECK(ask("GET n") == "VALUE word");
@@ -60,13 +61,50 @@ TEST_CASE_FIXTURE(Conversation, "deadlines are set, shown in seconds and removed
 TEST_CASE_FIXTURE(Conversation, "HELP lists every command in one line, and QUIT ends the connection") {
   const std::string help = ask("HELP");
   CHECK(help == Starts{"VALUE "});
-  for (const char* name : {"SET", "SETEX", "GET", "DEL", "EXISTS", "EXPIRE", "PERSIST", "INCR", "DECR",
-                           "INCRBY", "DBSIZE", "TTL", "PING", "HELP", "AUTH", "QUIT"}) {
+  for (const char* name :
+       {"SET", "SETEX", "GET", "DEL", "EXISTS", "EXPIRE", "PERSIST", "INCR", "DECR", "INCRBY", "DECRBY",
+        "TYPE", "KEYS", "DBSIZE", "TTL", "PING", "HELP", "AUTH", "QUIT"}) {
     CHECK(help == Has{name});
   }
   CHECK(ask("PING") == "VALUE PONG");
   CHECK(ask("QUIT") == "OK");
   CHECK(client.read_to_end().empty());
+}
+
+TEST_CASE_FIXTURE(Conversation, "HELP with a command gives its usage, or says why it has none") {
+  CHECK(ask("HELP setex") == "VALUE SETEX <key> <seconds> <value>");
+  CHECK(ask("HELP MGET") == "ERROR MGET is not in the line protocol; use a Redis client");
+  CHECK(ask("HELP get set") == "ERROR unknown command 'get set'; HELP lists the commands");
+}
+
+TEST_CASE_FIXTURE(Conversation, "KEYS lists the matching keys in one line, quoting what could be misread") {
+  CHECK(ask("KEYS *") == "NOT_FOUND");
+  CHECK(replies_to("SET a1 v\nSET a2 v\nSET b v\n") == "OK\nOK\nOK\n");
+  const std::string both = ask("KEYS a?");
+  CHECK((both == "VALUE a1 a2" || both == "VALUE a2 a1"));
+
+  Client resp = server.connect();
+  const std::vector<std::pair<std::string, std::string>> spellings = {{"", R"("")"},
+                                                                      {"a b", R"("a b")"},
+                                                                      {"it's", R"("it's")"},
+                                                                      {R"("a\)", R"("\"a\\")"},
+                                                                      {"a\r\nOK\x7F", R"("a\x0d\x0aOK\x7f")"},
+                                                                      {"\xD9\x85\\", "\xD9\x85\\"}};
+  for (const auto& [key, spelling] : spellings) {
+    REQUIRE(resp.call({"FLUSHALL"}) == "+OK");
+    REQUIRE(resp.call({"SET", key, "v"}) == "+OK");
+    CHECK(ask("KEYS *") == "VALUE " + spelling);
+  }
+}
+
+TEST_CASE_FIXTURE(Conversation, "TYPE names what a key holds, and so does the error for reading a hash") {
+  CHECK(ask("TYPE k") == "NOT_FOUND");
+  REQUIRE(server.connect().call({"HSET", "k", "field", "v"}) == ":1");
+  CHECK(ask("TYPE k") == "VALUE hash");
+  CHECK(ask("GET k") == Starts{"ERROR WRONGTYPE the key holds a hash"});
+  CHECK(ask("INCR k") == Starts{"ERROR WRONGTYPE the key holds a hash"});
+  CHECK(ask("SET k v") == "OK");
+  CHECK(ask("TYPE k") == "VALUE string");
 }
 
 TEST_CASE_FIXTURE(Conversation, "command words take any letter case, while keys and values keep theirs") {
