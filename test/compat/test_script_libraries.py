@@ -163,6 +163,17 @@ def test_a_script_chooses_the_protocol_of_its_calls(pair):
     pair.check()
 
 
+def test_collections_reach_a_script_as_maps_sets_and_doubles(pair):
+    pair.call("HSET", "h", "a", 1, "b", "")
+    pair.call("SADD", "s", "a", 1)
+    pair.call("ZADD", "z", 0.1, "a", "-inf", "b", 1e30, "c")
+    for version in 2, 3:
+        for command in ["HGETALL h", "HGETALL none", "SMEMBERS none", "ZSCORE z a", "ZSCORE z none",
+                        "ZRANGE z 0 -1 WITHSCORES", "LPOP none 2", *["SMEMBERS s"] * (version == 3)]:
+            pair.show(f"redis.setresp({version}) or redis.call(unpack(ARGV))", *command.split())
+    pair.check()
+
+
 def test_flags_and_read_only_commands_decide_what_may_write(pair):
     pair.call("EVAL", "#!lua", 0)
     for line in SHEBANGS:
