@@ -45,6 +45,11 @@ inline void reply_with_size(const Call& call, Collection& collection) {
   call.reply.integer(static_cast<std::int64_t>(collection.size()));
 }
 
+// HEXISTS and SISMEMBER.
+inline void reply_with_presence(const Call& call, Collection& collection) {
+  call.reply.integer(collection.find(call.args[2]) ? 1 : 0);
+}
+
 // HDEL, SREM and ZREM.
 inline void remove_fields(const Call& call, Collection& collection) {
   std::int64_t removed = 0;

@@ -18,29 +18,47 @@ Hash hash_of(const T& object) {
 
 // Tells which values one command has met before. It borrows whatever they point to.
 //
-// The values lie in the order they came. A slot holds a value's number, from 1, below its hash's top bits.
+// The values lie in the order they came. A slot is 0, or in bits: | top of the hash 32 | value's number 32 |
 template <typename T>
 class FlatSet {
  public:
-  // It never grows, so `most` must bound the number of distinct values.
-  FlatSet(Memory& memory, std::size_t most)
-      : scratch_(memory), slots_(std::bit_ceil(most + most / 2 + 1), &scratch_), values_(&scratch_) {
-    values_.reserve(most);
+  FlatSet(Memory& memory, std::size_t expected)
+      : scratch_(memory), slots_(std::bit_ceil(expected + expected / 2 + 4), &scratch_), values_(&scratch_) {
+    values_.reserve(expected);
   }
 
   // True if it is new.
   bool insert(T value, Hash hash) {
-    const std::size_t mask = slots_.size() - 1;
-    std::size_t at = hash & mask;
-    for (; slots_[at] != 0; at = (at + 1) & mask) {
-      if ((slots_[at] ^ hash) <= mask && values_[(slots_[at] & mask) - 1] == value) return false;
-    }
+    if (values_.size() * 4 >= slots_.size() * 3) grow();
+    std::uint64_t& slot = probe(hash, [&](std::uint64_t held) {
+      return (held ^ hash) <= kNumber && values_[(held & kNumber) - 1] == value;
+    });
+    if (slot != 0) return false;
     values_.push_back(value);
-    slots_[at] = (hash & ~mask) | values_.size();
+    slot = (hash & ~kNumber) | values_.size();
     return true;
   }
 
  private:
+  static constexpr std::uint64_t kNumber = 0xFFFFFFFF;
+
+  // The slot that matches, or else the empty one where the search ends.
+  template <typename Matches>
+  std::uint64_t& probe(Hash hash, Matches matches) {
+    for (std::size_t at = hash >> 32;; ++at) {
+      std::uint64_t& slot = slots_[at & (slots_.size() - 1)];
+      if (slot == 0 || matches(slot)) return slot;
+    }
+  }
+
+  void grow() {
+    std::pmr::vector<std::uint64_t> others(2 * slots_.size(), &scratch_);
+    others.swap(slots_);
+    for (const std::uint64_t slot : others) {
+      if (slot != 0) probe(slot, [](std::uint64_t /*held*/) { return false; }) = slot;
+    }
+  }
+
   Scratch<2 * kKiB> scratch_;
   std::pmr::vector<std::uint64_t> slots_;
   std::pmr::vector<T> values_;

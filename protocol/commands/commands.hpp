@@ -11,6 +11,7 @@ namespace miftah::commands {
 extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows,
     kScriptRows, kConnectionRows, kClientRows, kServerRows, kInfoRows;
 extern const CommandRows kBitRows, kBitFieldRows, kInspectionRows;
+extern const CommandRows kHashRows, kSetRows, kListRows;
 extern const CommandRows kSortedSetRows, kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows,
     kStreamWriteRows;
 
@@ -18,7 +19,8 @@ inline auto families() {
   return std::array{kInspectionRows,  kStringRows,        kRangeRows,      kBitRows,         kBitFieldRows,
                     kCounterRows,     kKeyRows,           kDeadlineRows,   kTransactionRows, kScriptRows,
                     kConnectionRows,  kClientRows,        kServerRows,     kInfoRows,        kSortedSetRows,
-                    kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows};
+                    kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows, kHashRows,
+                    kSetRows,         kListRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

@@ -138,8 +138,6 @@ SCRIPT_VALUES = [
 
 # Valkey runs these; here each is an error, never a pretended success.
 NOT_OFFERED = episodes("""
-LPUSH a 1
-HSET a b 1
 PUBLISH a b
 CONFIG SET maxmemory 0
 COMMAND DOCS get
