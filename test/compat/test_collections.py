@@ -9,7 +9,7 @@ import collection_grammar as forms
 from differences import FAR_FUTURE, name, subject
 from grammar import MAX, command, relayed
 from player import Player
-from test_differential import expect_agreement, in_both_protocols, valkey  # noqa: F401 (a fixture)
+from test_differential import expect_agreement, in_both_protocols
 from wire import Wire, to_bytes
 
 STEPS = 50
@@ -49,7 +49,7 @@ def script_step(rng, family):
 
 
 @pytest.fixture
-def player(valkey, port):  # noqa: F811
+def player(valkey, port):
     return Player(valkey, port)
 
 
