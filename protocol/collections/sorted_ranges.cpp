@@ -27,7 +27,7 @@ struct Bound {
     const bool excludes = word.starts_with('(');
     side = excludes == (including == Side::Before) ? Side::After : Side::Before;
     if (by == By::Score) {
-      word.remove_prefix(excludes ? 1 : 0);
+      word = word.substr(0, word.find('\0')).substr(excludes ? 1 : 0);  // Valkey reads a C string here
       const std::optional<double> number = word.empty() ? 0.0 : parse_double(word, OutOfRange::Rounded);
       score = number.value_or(0);
       return number.has_value();
