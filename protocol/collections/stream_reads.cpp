@@ -96,10 +96,9 @@ struct ReadOptions {
   Args ids;
 };
 
-// `$` stands after the last id, and `+` just before the newest entry.
+// `$` stands after the last id, and `+` just before it.
 std::optional<StreamId> id_to_follow(std::string_view word, const Stream& stream) {
-  if (word == "+" && stream.size() > 0)
-    return stream.id_at(stream.size() - 1).previous().value_or(StreamId());
+  if (word == "+" && stream.size() > 0) return stream.last_id().previous().value_or(StreamId());
   return word == "$" || word == "+" ? stream.last_id() : StreamId::parse(word);
 }
 
