@@ -39,7 +39,7 @@ class Dice {
   static constexpr Hash max() { return std::numeric_limits<Hash>::max(); }
   Hash operator()() {
     ++state_[0];
-    return hash_of(state_);
+    return std::rotl(hash_of(state_), 32);  // the top bits decide, and only a hash's lower half is even
   }
 
  private:

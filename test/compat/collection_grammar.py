@@ -21,6 +21,8 @@ DRAWS.update({
     "few": lambda rng: mostly(rng, rng.randint(0, 3), INTEGERS + NOT_INTEGERS[:4]),
     "end": lambda rng: rng.choice(["LEFT", "RIGHT", "left", "Right"] * 4 + ["UP", ""]),
     "picks": lambda rng: mostly(rng, rng.randint(-6, 6), [MAX, MAX // 2, MAX // 2 + 1, MIN, 1000, "x", ""]),
+    # On a small list, Valkey's LSET drops all but 32 bits of its index.
+    "index32": lambda rng: mostly(rng, rng.randint(-6, 6), [2**31 - 1, -2**31] + NOT_INTEGERS),
     # The two servers would pop different members, unless it is all or none.
     "all_or_none": lambda rng: rng.choice([0, 100, 100, MAX, -1, MIN, MAX + 1, "x"]),
 })
@@ -52,7 +54,7 @@ SETS = ["SADD <set> <element> <element> {elements}"] * 6 + [
 LISTS = ["LPUSH <list> <element> {elements}", "RPUSH <list> <element> <element> {elements}"] * 4 + [
     "LPUSHX <list> <element> {elements}", "RPUSHX <list> <element> {elements}", "LPOP <list>", "RPOP <list>",
     "LPOP <list> <few>", "RPOP <list> <few>", "LLEN <list>", "LINDEX <list> <index>",
-    "LSET <list> <index> <element>", "LRANGE <list> <index> <index>", "LTRIM <list> <index> <index>",
+    "LSET <list> <index32> <element>", "LRANGE <list> <index> <index>", "LTRIM <list> <index> <index>",
     "LREM <list> <index> <element>", "LINSERT <list> BEFORE <element> <element>",
     "LINSERT <list> AFTER <element> <element>", "LINSERT <list> <end> <element> <element>",
     "LPOS <list> <element> {lpos}", "LPOS <list> a {lpos}", "LMOVE <list> <list> <end> <end>",
