@@ -84,7 +84,8 @@ std::map<std::string, std::string> settings_of(const Options& options, const Mem
           {"loglevel", options.log_level},
           {"maxclients", std::to_string(capacity.clients)},
           {"maxmemory", std::to_string(memory.limit)},
-          {"maxmemory-policy", options.evict ? "allkeys-lru" : "noeviction"},
+          {"maxmemory-policy",
+           std::array{"noeviction", "allkeys-lru", "volatile-lru"}[static_cast<int>(options.when_full)]},
           {"port", std::to_string(port)},
           {"proto-max-bulk-len", std::to_string(kMaxValueBytes)},
           {"save", ""},
@@ -112,6 +113,8 @@ int serve(const Options& options, const Signals& signals) {
   // The store has no mutex. One thread runs each command to its end, so no lock can be held while a
   // connection waits, which is the trap that a blocking mutex held across an await sets in async servers.
   Store store(memory);
+  store.set_when_full(options.when_full);
+  const bool evicts = options.when_full != WhenFull::Refuse;
   std::optional<Directory> directory;
   std::unique_ptr<Journal> journal;
   std::optional<Compactor> compactor;
@@ -120,7 +123,7 @@ int serve(const Options& options, const Signals& signals) {
     journal = recover(directory.emplace(options.directory), store,
                       {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
                        .now = static_cast<Millis>(wall_time().count() / 1000),
-                       .evict = options.evict,
+                       .evict = evicts,
                        .machine_limit = default_memory_limit(),
                        .progress = watch_progress(signals)});
     spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
@@ -129,7 +132,7 @@ int serve(const Options& options, const Signals& signals) {
 
   // Serving pages in more code and stack. That comes out of what the keys leave for clients.
   memory.book(512 * kKiB);
-  Service service(store, options.evict ? WhenFull::Evict : WhenFull::Refuse);
+  Service service(store, options.when_full);
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
   service.settings = {.password = options.password,
@@ -139,7 +142,7 @@ int serve(const Options& options, const Signals& signals) {
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,
                journal ? "journal with fsync " + options.fsync : "no journal, so a stop loses all keys",
-               memory.limit / kMiB, options.evict ? "evicting" : "refusing writes",
+               memory.limit / kMiB, evicts ? "evicting" : "refusing writes",
                options.password.empty() ? "no password" : "password required");
   Loop(service, executor, signals, std::move(listeners), capacity).run();
 

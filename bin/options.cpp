@@ -91,11 +91,21 @@ CLI::Validator seconds_as_millis() {
   return {check, ""};
 }
 
+WhenFull read_eviction(const std::string& text) {
+  if (CLI::detail::to_lower(text) == "expiring") return WhenFull::EvictExpiring;
+  bool evicts = false;
+  if (!CLI::detail::lexical_cast(text, evicts)) {
+    throw std::runtime_error("--evict or MIFTAH_EVICT: '" + text + "' is not true, false or expiring");
+  }
+  return evicts ? WhenFull::Evict : WhenFull::Refuse;
+}
+
 }  // namespace
 
 std::optional<Options> read_options(int argc, char** argv) {
   Options options;
   std::string password_file;
+  std::string evict = "false";
   CLI::App app("An in-memory key/value server for nc and Redis clients.", "miftah");
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   app.set_version_flag("--version", "miftah " MIFTAH_VERSION);
@@ -118,7 +128,9 @@ std::optional<Options> read_options(int argc, char** argv) {
   app.add_option("--maxmemory", options.max_memory, "Limit on resident memory (default 75% of what there is)")
       ->transform(memory_size())
       ->type_name("SIZE");
-  app.add_flag("--evict", options.evict, "At the limit, drop cold keys instead of refusing writes");
+  app.add_flag(
+      "--evict{true}", evict,
+      "At the limit, drop cold keys instead of refusing writes; =expiring, only those with a deadline");
   app.add_option("--maxclients", options.max_clients, "Most clients at once (default: as descriptors allow)")
       ->transform(whole_number(1, INT32_MAX))
       ->type_name("N");
@@ -144,6 +156,7 @@ std::optional<Options> read_options(int argc, char** argv) {
   }
   read_from_environment(app);
 
+  options.when_full = read_eviction(evict);
   if (options.repair && options.no_journal) {
     throw std::runtime_error("--repair cannot be used with --no-journal");
   }

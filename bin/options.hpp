@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "store/eviction/hand.hpp"
+
 namespace miftah {
 
 struct Options {
@@ -22,7 +24,7 @@ struct Options {
   bool allow_anonymous = false;
   bool no_journal = false;
   bool repair = false;
-  bool evict = false;
+  WhenFull when_full = WhenFull::Refuse;
 };
 
 // Reads the flags and the environment. Returns none after --help or --version, and throws for a bad flag.

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "store/key.hpp"
+#include "store/record.hpp"
 
 namespace miftah {
 
@@ -16,18 +16,42 @@ struct Change {
     Deadline = 4,  // the key lives until `deadline`
     Gone = 5,      // the key is absent
     Flush = 6,     // the database is empty
+    // Collections
+    Whole = 7,         // the key holds the small collection `bytes` until `deadline`
+    Open = 8,          // a copy of the key's large collection begins; it lives until `deadline`
+    Fragment = 9,      // the copy has the run `bytes` too
+    Close = 10,        // the copy is complete
+    Rename = 11,       // the key holds what the key `field` of database `number` did
+    Put = 12,          // `field` has the value `bytes`
+    Remove = 13,       // `field` is absent
+    Insert = 14,       // the list has `field` as a new element at rank `number`
+    Replace = 15,      // the list has `field` in place of the element at rank `number`
+    Erase = 16,        // `count` elements have left the list, from rank `number` on
+    EraseFields = 17,  // the fields from `field` to `bytes` are absent
+    Part = 18,         // `bytes` is part of the next change's field, or if `number` is 1, of its bytes
   };
 
   static Change set(Db db, std::string_view key, std::string_view value, Millis deadline) {
     return {.kind = Kind::Set, .db = db, .key = key, .bytes = value, .deadline = deadline};
   }
 
+  // What the record holds, unless that is a tree.
+  static Change of(Db db, Record record) {
+    Change change = set(db, record.key(), record.value(), record.deadline());
+    change.type = record.type();
+    if (!record.is_string()) change.kind = Kind::Whole;
+    return change;
+  }
+
   Kind kind;
   Db db = 0;
+  Type type = Type::String;
   std::string_view key;
   std::string_view bytes;
   std::size_t number = 0;
   Millis deadline = kNever;
+  std::string_view field;
+  std::size_t count = 0;
 };
 
 }  // namespace miftah

@@ -32,8 +32,13 @@ class Database {
   Record record(Ref ref) const { return Record(heap_.at(ref)); }
 
   // Gives the key, found at `slot` or absent, a value below kBlobBytes for the caller to fill.
-  Record write(const Key& key, Slot slot, std::size_t value_size, Millis deadline, OldValue old_value);
+  Record write(const Key& key, Slot slot, std::size_t value_size, Millis deadline, OldValue old_value,
+               Form form = {});
   void write(const Key& key, Slot slot, const Slice& value, Millis deadline);
+  void write(const Key& key, Slot slot, Tree& tree, Millis deadline);
+  // Puts room for `added` bytes in place of `removed` at `offset` of a small collection. The caller may
+  // fill that room, and change the value's first byte. Call it only after begin().
+  Record splice(const Key& key, Slot slot, std::size_t offset, std::size_t removed, std::size_t added);
   void erase(Hash hash, Slot slot);
 
   void begin();
@@ -60,7 +65,9 @@ class Database {
   bool must_outlive(Ref ref) const { return before_ && !heap_.is_fresh(ref); }
   bool may_overwrite(Ref ref);
   void count_deadline(Hash hash, Millis deadline);
-  Ref create(const Key& key, Slot slot, std::size_t value_size, Millis deadline);
+  Ref create(const Key& key, Slot slot, std::size_t value_size, Millis deadline, Form form);
+  bool suits(Ref ref, std::size_t value_size, Millis deadline) const;
+  void count(Ref ref, int sign);
   Record link(Hash hash, Slot slot, Ref ref);
   void prepare_to_retire();
   void retire(Ref ref);

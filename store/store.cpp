@@ -52,7 +52,7 @@ void Store::prefetch_records(std::span<const Key> keys) const {
     ++counters_.expired;
     return {};
   }
-  if (tracks_heat_) slot.warm();
+  if (when_full_ != WhenFull::Refuse) slot.warm();
   return slot;
 }
 
@@ -128,6 +128,7 @@ void Store::patch(const Key& key, std::size_t offset, std::string_view bytes) {
   const Slot slot = locate(key);
   if (!slot) return;
   const Record old = databases_[key.db]->record(slot.ref());
+  if (!old.is_string()) return;
   const std::size_t old_size = old.value().size();
   const std::size_t size = std::max(old_size, offset + bytes.size());
   Database& database = admit(key, slot, size, old.deadline());
@@ -182,27 +183,12 @@ void Store::set_deadline(const Key& key, Millis deadline) {
   Database& database = admit(key, slot, old.value().size(), deadline);
   if (old.has_blob()) {
     database.write(key, slot, old.share(), deadline);
+  } else if (old.has_tree()) {
+    database.write(key, slot, old.tree(), deadline);
   } else {
-    database.write(key, slot, old.value().size(), deadline, OldValue::Keep);
+    database.write(key, slot, old.value().size(), deadline, OldValue::Keep, old.form());
   }
   announce(key, {.kind = Kind::Deadline, .db = key.db, .key = key.bytes, .deadline = deadline});
-}
-
-// Outside begin() and keep(), erasing cannot fail.
-void Store::rename(const Key& from, const Key& to) {
-  if (!find(from) || from.bytes == to.bytes) return;
-  const Slot slot = locate(to);
-  const Record source = find(from);
-  const Millis deadline = source.deadline();
-  Database& database = admit(to, slot, source.value().size(), deadline);
-  if (source.has_blob()) {
-    database.write(to, slot, source.share(), deadline);
-  } else {
-    const Record target = database.write(to, slot, source.value().size(), deadline, OldValue::Discard);
-    put_bytes(target.body(), find(from).value());  // found again, since the write may have moved it
-  }
-  announce(to, Change::set(to.db, to.bytes, find(to).value(), deadline));
-  erase(from);
 }
 
 bool Store::erase(const Key& key) {
@@ -222,14 +208,17 @@ void Store::flush(Db db) {
   if (size(db) == 0) return;
   // A pipeline of flushes must not pile up mappings faster than they are returned.
   while (!undo_.active && flushed_.size() >= std::size_t{2} * kDatabases) free_some_flushed();
-  undo_.growth -= static_cast<std::ptrdiff_t>(databases_[db]->bytes());
+  undo_.growth -=
+      static_cast<std::ptrdiff_t>(databases_[db]->bytes() + (undo_.active ? forest_.bytes_in(db) : 0));
   flushed_.emplace_back().db = db;
   flushed_.back().database = std::move(databases_[db]);
   ++flushes_[db];
+  ++counters_.changes;
   if (journal_ != nullptr) journal_->append({.kind = Kind::Flush, .db = db});
 }
 
 void Store::announce(const Key& key, const Change& change) {
+  ++counters_.changes;
   watches_.note_change(key, undo_.active);
   if (journal_ == nullptr) return;
   journal_->append(change);
@@ -243,6 +232,7 @@ bool Store::accepts_writes() const {
 void Store::begin() {
   undo_.active = true;
   undo_.growth = 0;
+  ++undo_.attempt;
   before_ = {.stored = memory_.stored(), .flushed = flushed_.size(), .expired = counters_.expired};
   if (journal_ != nullptr) journal_->begin_tentative();
 }
@@ -250,12 +240,14 @@ void Store::begin() {
 void Store::keep() {
   if (growth() > 0 && before_.stored + growth() > ceiling_) throw StoreFull(growth());
   for (Database* database : changed_) database->keep();
+  if (forest_.has_begun()) forest_.keep();
   end(true);
 }
 
 void Store::undo() {
   undo_.restore();
   for (Database* database : changed_) database->undo();
+  if (forest_.has_begun()) forest_.undo();
   for (; flushed_.size() > before_.flushed; flushed_.pop_back()) {
     --flushes_[flushed_.back().db];
     databases_[flushed_.back().db] = std::move(flushed_.back().database);
@@ -265,6 +257,7 @@ void Store::undo() {
 }
 
 void Store::end(bool kept) {
+  counters_.changes += changed_.size();
   changed_.clear();
   undo_.end();
   watches_.settle(kept);
@@ -278,7 +271,7 @@ std::size_t Store::size() const {
 }
 
 std::size_t Store::record_bytes() const {
-  std::size_t bytes = 0;
+  std::size_t bytes = forest_.bytes();
   for (const auto& database : databases_) bytes += database ? database->bytes() : 0;
   return bytes;
 }

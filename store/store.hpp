@@ -3,6 +3,7 @@
 #include <span>
 
 #include "store/change.hpp"
+#include "store/collections/forest.hpp"
 #include "store/eviction/hand.hpp"
 #include "store/watches.hpp"
 
@@ -31,11 +32,12 @@ class Store {
     std::uint64_t long_steps = 0;  // changes whose cost grows with the data, after which time may be up
   };
 
-  explicit Store(Memory& memory) : memory_(memory), undo_(memory), watches_(memory) {}
+  explicit Store(Memory& memory) : memory_(memory), undo_(memory), forest_(memory, undo_), watches_(memory) {}
 
   void record_to(Journal* journal) { journal_ = journal; }
   // Eviction needs to know which keys are in use, which costs a little on each hit.
-  void track_heat(bool on) { tracks_heat_ = on; }
+  void set_when_full(WhenFull when_full) { when_full_ = when_full; }
+  WhenFull when_full() const { return when_full_; }
   void set_time(Millis now) { now_ = now; }
   Millis now() const { return now_; }
 
@@ -98,7 +100,31 @@ class Store {
   void keep();
   void undo();
   bool has_begun() const { return undo_.active; }
+  // Does `work` as part of the present attempt, or else as one of its own.
+  template <typename Work>
+  void as_one(Work work) {
+    if (has_begun()) return work();
+    begin();
+    try {
+      work();
+      keep();
+    } catch (...) {
+      undo();
+      throw;
+    }
+  }
   std::size_t growth() const { return has_begun() ? std::max<std::ptrdiff_t>(undo_.growth, 0) : 0; }
+
+  // For store/collections, which announces its own changes
+
+  void set_small(const Key& key, Type type, std::string_view value, Millis deadline);
+  void write_unannounced(const Key& key, std::string_view value, Millis deadline, Form form);
+  Record splice_unannounced(const Key& key, std::size_t offset, std::size_t removed, std::size_t added);
+  Tree& plant_unannounced(const Key& key, Type type, Millis deadline);
+  void announce(const Key& key, const Change& change);
+  // None if its database was flushed.
+  Record record_of(const Tree& tree) const;
+  Forest& forest() { return forest_; }
 
   // Bounded steps between commands (upkeep.cpp)
 
@@ -112,8 +138,8 @@ class Store {
   Swept sweep();
   // These two return false if nothing was left.
   bool evict_one();
-  bool free_some_flushed();
-  bool has_flushed() const { return !flushed_.empty(); }
+  bool free_some_flushed();  // deleted trees too
+  bool has_flushed() const { return !flushed_.empty() || forest_.has_dead(); }
   // Makes one more page huge. In a virtual machine this can take milliseconds.
   bool promotable() const;
   void promote();
@@ -152,16 +178,17 @@ class Store {
   Slice slice_of(std::string_view value);
   Slice patchable(Database& database, Ref ref, std::size_t offset, std::size_t length);
   [[gnu::noinline]] void remove(const Key& key, Slot slot);
-  void announce(const Key& key, const Change& change);
+  void share(const Key& from, const Key& to);
   void end(bool kept);
 
   Memory& memory_;
   Journal* journal_ = nullptr;
   Millis now_ = 0;
-  bool tracks_heat_ = false;
+  WhenFull when_full_ = WhenFull::Refuse;
   std::size_t ceiling_ = SIZE_MAX;
   const Blob* offered_ = nullptr;
   Undo undo_;
+  Forest forest_;
   Before before_;
   std::vector<Database*> changed_;  // since begin()
   Watches watches_;

@@ -33,6 +33,7 @@ class Undo {
   }
 
   bool active = false;
+  std::uint64_t attempt = 0;  // counts them
   std::ptrdiff_t growth = 0;  // of the live data
 
  private:

@@ -62,7 +62,8 @@ Store::Swept Store::sweep() {
 }
 
 bool Store::evict_one() {
-  const auto [db, slot] = hand_.next(databases_);
+  if (free_some_flushed()) return true;  // or evicting a large collection would seem to have freed nothing
+  const auto [db, slot] = hand_.next(databases_, when_full_ == WhenFull::EvictExpiring);
   if (!slot) return false;
   const Record victim = databases_[db]->record(slot.ref());
   ++(victim.deadline() < now_ ? counters_.expired : counters_.evicted);
@@ -73,7 +74,7 @@ bool Store::evict_one() {
 bool Store::promotable() const {
   static const bool allowed = allows_huge_pages();
   if (!allowed) return false;
-  return memory_.pages().promotable() ||
+  return memory_.pages().promotable() || forest_.heap().promotable() ||
          std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
            return database && (database->heap().promotable() || database->index().heap().promotable());
          });
@@ -85,12 +86,16 @@ void Store::promote() {
     if (database->index().heap().promotable()) return database->index().heap().promote_one();
     if (database->heap().promotable()) return database->heap().promote_one();
   }
-  memory_.pages().promote_one();
+  forest_.heap().promotable() ? forest_.heap().promote_one() : memory_.pages().promote_one();
 }
 
 bool Store::free_some_flushed() {
-  if (flushed_.empty()) return false;
-  if (flushed_.back().database->dismantle(kFreedBytesPerStep)) flushed_.pop_back();
+  if (!has_flushed()) return false;
+  if (forest_.has_dead()) {
+    forest_.free_some();
+  } else if (flushed_.back().database->dismantle(kFreedBytesPerStep)) {
+    flushed_.pop_back();
+  }
   return true;
 }
 

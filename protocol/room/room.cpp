@@ -12,8 +12,8 @@ constexpr std::size_t kShortTurn = 16 * kKiB;
 
 }  // namespace
 
-Room::Room(Store& store, WhenFull when_full) : store_(store), memory_(store.memory()), when_full_(when_full) {
-  store.track_heat(evicts());
+Room::Room(Store& store, WhenFull when_full) : store_(store), memory_(store.memory()) {
+  store.set_when_full(when_full);
 }
 
 // What a client may take
@@ -132,7 +132,8 @@ std::optional<Room::Verdict> Room::serve_line() {
 }
 
 Room::Verdict Room::refuse(const Waiter& waiter) const {
-  const bool keys_in_the_way = !evicts() && memory_.stored() + waiter.need.bytes > memory_.ceiling();
+  const bool keys_in_the_way =
+      store_.when_full() != WhenFull::Evict && memory_.stored() + waiter.need.bytes > memory_.ceiling();
   return {Kind::Refuse, waiter.client, waiter.need.to_store && keys_in_the_way ? kStoreFull : kBuffersFull};
 }
 

@@ -7,8 +7,6 @@
 
 namespace miftah {
 
-enum class WhenFull { Refuse, Evict };
-
 constexpr std::string_view kStoreFull = "OOM command not allowed when used memory > 'maxmemory'.";
 constexpr std::string_view kCanNeverFit = "OOM the value is too large for 'maxmemory'";
 constexpr std::string_view kBuffersFull = "OOM client buffers are out of memory under 'maxmemory'";
@@ -71,7 +69,7 @@ class Room {
   // When to do that again, if nothing happens first.
   Instant next_look() const;
 
-  bool evicts() const { return when_full_ == WhenFull::Evict; }
+  bool evicts() const { return store_.when_full() != WhenFull::Refuse; }
 
   // Frees memory that is only kept for speed.
   std::function<void()> free_idle = [] {};
@@ -102,7 +100,6 @@ class Room {
 
   Store& store_;
   Memory& memory_;
-  WhenFull when_full_;
   Holders holders_;
   std::deque<Waiter> line_;
   std::uint64_t arrivals_ = 0;

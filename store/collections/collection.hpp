@@ -5,6 +5,7 @@
 
 namespace miftah {
 
+struct Splice;
 struct Spot;
 struct Target;
 
@@ -70,7 +71,8 @@ class Collection {
   void keep_when_empty() { keeps_empty_ = true; }
 
  private:
-  friend class CollectionWalk;
+  friend class TreeWalk;
+  friend void copy_elements(const Collection& from, Collection& to, Memory& memory);
 
   template <typename Visit>
   static bool goes_on(Visit& visit, Element element) {
@@ -91,8 +93,25 @@ class Collection {
   Run run_at(std::size_t& rank) const;
   Run next_run(std::uint64_t& cursor) const;
   std::size_t rank_of(const Target& target) const;
+  Tree* tree() const;
+  Run small_run() const;
+  Run run_of(const Place& place) const;
+  Spot seek(const Target& target) const;
+  Spot seek(Order order, Element element) const;
+  Spot seek(std::size_t rank) const;
+
+  void splice(Order order, const Spot& spot, const Splice& change);
+  bool outgrows(const Spot& replaced, Element element);
+  bool put_unannounced(Element element);
+  void insert_unannounced(std::size_t rank, Element element);
+  std::size_t erase_in_run(std::size_t rank, std::size_t count);
+  void announce(Change change);
   template <typename Edit>
-  void edit(Change change, bool only_removes, Edit apply);
+  void add(const Change& change, Edit edit);
+  template <typename Edit>
+  void take_away(Edit edit);
+  bool vanishes_without(std::size_t count);
+  void tell_walkers(std::size_t rank, std::ptrdiff_t growth);
 
   Store* store_;
   Key key_;

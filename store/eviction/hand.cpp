@@ -17,18 +17,24 @@ void prefetch_victims(Database& database, Cursor position) {
 
 }  // namespace
 
-Hand::Victim Hand::next(const Databases& databases) {
+Hand::Victim Hand::next(const Databases& databases, bool only_timed) {
   Victim coldest;
   unsigned lowest_heat = Slot::kHeatOfHit + 1;
   unsigned passed = 0;
-  while (const std::optional<Db> db = furthest_behind(databases)) {
+  while (const std::optional<Db> db = furthest_behind(databases, only_timed)) {
     Database& database = *databases[*db];
     Place& place = places_[*db];
     const Cursor position = place.travelled % kEndCursor;
+    if (only_timed && !database.index().may_have_deadlines(position)) {
+      place = {.travelled = place.travelled - position + database.index().next_segment(position)};
+      continue;
+    }
     Bucket& bucket = database.index().bucket_at(position);
     for (unsigned slots = bucket.occupied() >> place.slot << place.slot; slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
+      if (++passed > kPatience && coldest.slot) return coldest;
       place.slot = index + 1;
+      if (only_timed && database.record(bucket.refs[index]).deadline() == kNever) continue;
       const unsigned heat = bucket.heat(index);
       if (heat == 0) return {*db, {&bucket, index}};
       bucket.set_heat(index, heat - 1);
@@ -36,7 +42,6 @@ Hand::Victim Hand::next(const Databases& databases) {
         coldest = {*db, {&bucket, index}};
         lowest_heat = heat;
       }
-      if (++passed == kPatience) return coldest;
     }
     prefetch_victims(database, position);
     place = {.travelled = place.travelled - position + database.index().next_bucket(position)};
@@ -44,12 +49,13 @@ Hand::Victim Hand::next(const Databases& databases) {
   return {};
 }
 
-std::optional<Db> Hand::furthest_behind(const Databases& databases) {
+std::optional<Db> Hand::furthest_behind(const Databases& databases, bool only_timed) {
   // Only differences are compared, so the counts may wrap around.
   const auto lead = [&](Db db) { return static_cast<std::int64_t>(places_[db].travelled - travelled_); };
   std::optional<Db> chosen;
   for (Db db = 0; db < kDatabases; ++db) {
-    if (!databases[db] || databases[db]->index().size() == 0) continue;
+    if (!databases[db] || (only_timed ? databases[db]->timed_keys() : databases[db]->index().size()) == 0)
+      continue;
     if (lead(db) < 0) places_[db] = {.travelled = travelled_};  // it was empty when the hand came by
     if (!chosen || lead(db) < lead(*chosen)) chosen = db;
   }

@@ -169,8 +169,7 @@ void Index::split(std::uint32_t id) {
 
 void Index::merge_sparse() {
   for (Cursor position = std::exchange(sparse_from_, kEndCursor); position < sparse_until_;) {
-    if (!merge_if_sparse(id_at(position)))
-      position = segment_at(position).start + segment_at(position).width();
+    if (!merge_if_sparse(id_at(position))) position = next_segment(position);
   }
   sparse_until_ = 0;
 }

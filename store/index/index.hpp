@@ -90,9 +90,13 @@ class Index {
   Cursor next_bucket(Cursor position) const {
     return (position | (segment_at(position).width() / kBuckets - 1)) + 1;
   }
+  Cursor next_segment(Cursor position) const {
+    return segment_at(position).start + segment_at(position).width();
+  }
 
   // Each segment knows a time before which none of its keys is due, so that the sweep can skip it.
   Millis earliest() const { return earliest_; }
+  bool may_have_deadlines(Cursor position) const { return segment_at(position).earliest != kNever; }
   void note_deadline(Hash hash, Millis deadline);
   void reset_earliest(Cursor segment, Millis deadline) { segment_at(segment).earliest = deadline; }
   // The start of the next segment that may hold a due key, or none at the end of a round.

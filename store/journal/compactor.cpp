@@ -9,8 +9,7 @@ namespace {
 constexpr std::size_t kGrowth = 2;
 constexpr std::size_t kPace = 2;  // bytes copied for each byte that clients write
 constexpr std::size_t kLeeway = 16 * kMiB;
-constexpr std::size_t kStepBytes = 128 * kKiB;
-constexpr std::size_t kKeysAtOnce = 128;
+constexpr std::size_t kStepBytes = StoreWalk::kStepBytes;
 
 }  // namespace
 
@@ -26,14 +25,13 @@ bool Compactor::has_work() const {
   // Unless clients press, remove and copy no faster than the disk.
   if (journal_.has_obsolete_file()) return !journal_.is_removing_file() || debt() * kPace >= kFileBytes;
   if (!can_copy()) return false;
-  if (copying_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
+  if (walk_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
   return !journal_.is_moving_start() && journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
 }
 
 void Compactor::begin() {
-  copying_ = journal_.begin_copy();
-  db_ = 0;
-  cursor_ = 0;
+  walk_.reset();
+  if (journal_.begin_copy()) walk_.emplace(store_, [this](const Change& change) { journal_.copy(change); });
   paid_until_ = journal_.client_bytes();
 }
 
@@ -46,11 +44,11 @@ void Compactor::step() {
     }
     return;
   }
-  if (!copying_) return begin();
+  if (!walk_) return begin();
 
   std::size_t uncommitted = 0;
-  for (std::size_t copied = 0; copied < std::max(owed, kStepBytes) && db_ < kDatabases && can_copy();) {
-    const std::size_t bytes = copy_some();
+  for (std::size_t copied = 0; copied < std::max(owed, kStepBytes) && !walk_->done() && can_copy();) {
+    const std::size_t bytes = walk_->step();
     copied += bytes;
     uncommitted += bytes;
     if (uncommitted >= 2 * kStepBytes) {  // small frames can be kept and retried if the disk is full
@@ -58,46 +56,16 @@ void Compactor::step() {
       uncommitted = 0;
     }
   }
-  if (db_ < kDatabases || !can_copy()) return;
-  copying_ = false;
+  if (!walk_->done() || !can_copy()) return;
+  walk_.reset();
   journal_.end_copy();
   ++completed_;
   spdlog::debug("compacted the journal");
 }
 
-std::size_t Compactor::copy_some() {
-  keys_.clear();
-  Cursor next = store_.walk(db_, cursor_, kKeysAtOnce, keys_);
-  const auto size_of = [](const Entry& key) {
-    return key.record.key().size() + key.record.value().size() + 3;
-  };
-  std::size_t total = 0;
-  for (const Entry& key : keys_) total += size_of(key);
-  // Among large values the step must be able to stop after any key, which takes the cursor's order.
-  const bool stop_early = total > kStepBytes;
-  if (stop_early) {
-    std::sort(keys_.begin(), keys_.end(), [](const Entry& a, const Entry& b) { return a.hash < b.hash; });
-  }
-
-  std::size_t copied = 0;
-  std::uint32_t last_position = 0;
-  for (const Entry& key : keys_) {
-    if (stop_early && copied >= kStepBytes && position_of(key.hash) != last_position) {
-      next = position_of(key.hash);
-      break;
-    }
-    journal_.copy(Change::set(db_, key.record.key(), key.record.value(), key.record.deadline()));
-    copied += size_of(key);
-    last_position = position_of(key.hash);
-  }
-  cursor_ = next % kEndCursor;
-  if (next == kEndCursor) ++db_;
-  return copied;
-}
-
 bool Compactor::run_to_end() {
   if (journal_.health() != Journal::Health::Rewriting) begin();
-  while (copying_ && can_copy()) {
+  while (walk_ && can_copy()) {
     step();
     journal_.commit();
   }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "store/journal/journal.hpp"
-#include "store/store.hpp"
+#include "store/journal/store_walk.hpp"
 
 namespace miftah {
 
@@ -9,7 +9,7 @@ namespace miftah {
 // files before that copy. The same copy mends a journal that has lost changes.
 class Compactor {
  public:
-  Compactor(const Store& store, Journal& journal) : store_(store), journal_(journal) {}
+  Compactor(Store& store, Journal& journal) : store_(store), journal_(journal) {}
 
   bool has_work() const;
   void step();
@@ -20,20 +20,16 @@ class Compactor {
   // For a clean stop: syncs the journal, after mending it if it is failing. False if that fails.
   [[nodiscard]] bool close_journal();
 
-  bool active() const { return copying_ || journal_.is_moving_start() || journal_.has_obsolete_file(); }
+  bool active() const { return walk_ || journal_.is_moving_start() || journal_.has_obsolete_file(); }
   std::uint64_t completed() const { return completed_; }
 
  private:
   bool can_copy() const;
   std::uint64_t debt() const;
-  std::size_t copy_some();
 
-  const Store& store_;
+  Store& store_;
   Journal& journal_;
-  bool copying_ = false;
-  Db db_ = 0;
-  Cursor cursor_ = 0;
-  Entries keys_;
+  std::optional<StoreWalk> walk_;
   std::uint64_t paid_until_ = 0;  // in the journal's count of client bytes
   std::uint64_t completed_ = 0;
 };

@@ -16,12 +16,39 @@ constexpr unsigned kKindMask = 7;
 constexpr unsigned kTimed = 8;
 constexpr unsigned kDbShift = 4;
 
-bool has_number(Kind kind) {
-  return kind == Kind::Zeros || kind == Kind::Patch;
+// From Kind::Whole on, those three bits are all set, and a byte follows: | same key 1 | type 3 | kind - 7 4 |
+constexpr unsigned kExtended = 7;
+constexpr unsigned kTypeShift = 4;
+constexpr unsigned kSameKey = 0x80;
+
+// What follows the key and the deadline, in this order.
+enum Fields : unsigned { kNumber = 1, kCount = 2, kField = 4, kBytes = 8 };
+
+unsigned fields_of(Kind kind) {
+  switch (kind) {
+    case Kind::Set:
+    case Kind::Whole:
+    case Kind::Fragment: return kBytes;
+    case Kind::Zeros: return kNumber;
+    case Kind::Patch:
+    case Kind::Part: return kNumber | kBytes;
+    case Kind::Put:
+    case Kind::EraseFields: return kField | kBytes;
+    case Kind::Remove: return kField;
+    case Kind::Rename:
+    case Kind::Insert:
+    case Kind::Replace: return kNumber | kField;
+    case Kind::Erase: return kNumber | kCount;
+    default: return 0;
+  }
 }
 
-bool has_bytes(Kind kind) {
-  return kind == Kind::Set || kind == Kind::Patch;
+bool take_fields(std::string_view& payload, Change& change) {
+  const unsigned fields = fields_of(change.kind);
+  return ((fields & kNumber) == 0 || take_varint(payload, change.number)) &&
+         ((fields & kCount) == 0 || take_varint(payload, change.count)) &&
+         ((fields & kField) == 0 || take_text(payload, change.field)) &&
+         ((fields & kBytes) == 0 || take_text(payload, change.bytes));
 }
 
 std::uint64_t header_checksum_at(const PieceHeader& header, Position place) {
@@ -45,32 +72,47 @@ bool PieceHeader::describes(std::string_view payload) const {
   return size == payload.size() && payload_checksum == XXH3_64bits(payload.data(), payload.size());
 }
 
-char* encode(const Change& change, char* to) {
+char* encode(const Change& change, char* to, std::optional<std::string_view>& last_key) {
   const bool timed = change.deadline != kNever;
-  *to++ =
-      static_cast<char>(static_cast<unsigned>(change.kind) | (timed ? kTimed : 0) | change.db << kDbShift);
-  to = put_bytes(put_varint(to, change.key.size()), change.key);
+  const auto kind = static_cast<unsigned>(change.kind);
+  *to++ = static_cast<char>(std::min(kind, kExtended) | (timed ? kTimed : 0) | change.db << kDbShift);
+  const bool same_key = kind >= kExtended && last_key == change.key;
+  if (kind >= kExtended) {
+    *to++ = static_cast<char>((kind - kExtended) | static_cast<unsigned>(change.type) << kTypeShift |
+                              (same_key ? kSameKey : 0));
+  }
+  if (!same_key) {
+    to = put_text(to, change.key);
+    last_key = {to - change.key.size(), change.key.size()};
+  }
   if (timed) to = put(to, change.deadline);
-  if (has_number(change.kind)) to = put_varint(to, change.number);
-  if (has_bytes(change.kind)) to = put_bytes(put_varint(to, change.bytes.size()), change.bytes);
-  return to;
+  const unsigned fields = fields_of(change.kind);
+  if ((fields & kNumber) != 0) to = put_varint(to, change.number);
+  if ((fields & kCount) != 0) to = put_varint(to, change.count);
+  if ((fields & kField) != 0) to = put_text(to, change.field);
+  return (fields & kBytes) != 0 ? put_text(to, change.bytes) : to;
 }
 
-std::optional<Change> decode(std::string_view& payload) {
-  if (payload.empty()) return std::nullopt;
-  const auto first = static_cast<std::uint8_t>(payload.front());
-  payload.remove_prefix(1);
-  Change change{.kind = static_cast<Kind>(first & kKindMask), .db = static_cast<Db>(first >> kDbShift)};
-  if (change.kind < Kind::Set || change.kind > Kind::Flush) return std::nullopt;
-  if (!take_text(payload, change.key) || change.key.size() > kMaxKeyBytes) return std::nullopt;
+std::optional<Change> decode(std::string_view& payload, std::string_view last_key) {
+  if (payload.size() < 2) return std::nullopt;
+  const auto first = static_cast<std::uint8_t>(payload[0]);
+  const bool extended = (first & kKindMask) == kExtended;
+  const unsigned second = extended ? static_cast<std::uint8_t>(payload[1]) : 0;
+  payload.remove_prefix(extended ? 2 : 1);
+  Change change{.kind = static_cast<Kind>((first & kKindMask) + (second & 15)),
+                .db = static_cast<Db>(first >> kDbShift),
+                .type = static_cast<Type>(second >> kTypeShift & 7),
+                .key = last_key};
+  if (change.kind < Kind::Set || change.kind > Kind::Part || change.type > Type::Stream) return std::nullopt;
+  if ((second & kSameKey) == 0 && !take_text(payload, change.key)) return std::nullopt;
+  if (change.key.size() > kMaxKeyBytes) return std::nullopt;
   if ((first & kTimed) != 0) {
     if (payload.size() < sizeof(Millis)) return std::nullopt;
     change.deadline = load<Millis>(payload.data());
     payload.remove_prefix(sizeof(Millis));
   }
-  if (has_number(change.kind) && !take_varint(payload, change.number)) return std::nullopt;
-  if (has_bytes(change.kind) && !take_text(payload, change.bytes)) return std::nullopt;
-  if (change.number + change.bytes.size() > kMaxValueBytes) return std::nullopt;
+  if (!take_fields(payload, change)) return std::nullopt;
+  if (!extended && change.number + change.bytes.size() > kMaxValueBytes) return std::nullopt;
   return change;
 }
 

@@ -16,9 +16,9 @@ constexpr std::uint32_t kFormatVersion = 2;
 constexpr std::size_t kFileHeaderBytes = kMagic.size() + sizeof kFormatVersion;
 // The piece that takes a file past this size is its last.
 constexpr std::size_t kFileBytes = 4 * kMiB;
-// A longer value is recorded as zeros, then patches of this size.
+// A longer string is recorded as zeros and then patches of this size, and a longer element in parts.
 constexpr std::size_t kMaxChangeValue = 128 * kKiB;
-constexpr std::size_t kMaxChangeBytes = 32 + kMaxKeyBytes + kMaxChangeValue;
+constexpr std::size_t kMaxChangeBytes = 48 + kMaxKeyBytes + kMaxChangeValue;
 
 using FileNumber = std::uint64_t;
 
@@ -59,9 +59,11 @@ struct PieceHeader {
 };
 static_assert(sizeof(PieceHeader) == 48, "it is written as it lies in memory");
 
+// A change to a collection leaves out its key if that is `last_key`, the one before it in the same piece.
+
 // Writes at most kMaxChangeBytes, and returns their end.
-char* encode(const Change& change, char* to);
+char* encode(const Change& change, char* to, std::optional<std::string_view>& last_key);
 // Takes one change off the front of `payload`, or returns none if it is malformed.
-std::optional<Change> decode(std::string_view& payload);
+std::optional<Change> decode(std::string_view& payload, std::string_view last_key);
 
 }  // namespace miftah

@@ -34,9 +34,10 @@ Journal::Journal(Directory& directory, const Tail& tail, Fsync fsync)
 }
 
 void Journal::copy(const Change& change) {
-  if (change.bytes.size() <= kMaxChangeValue) [[likely]] {
+  if (change.field.size() + change.bytes.size() <= kMaxChangeValue) [[likely]] {
     return gather(change);
   }
+  if (change.kind >= Change::Kind::Whole) return gather_in_parts(change);
 
   if (change.kind == Change::Kind::Set) {
     gather({.kind = Change::Kind::Zeros,
@@ -57,11 +58,24 @@ void Journal::copy(const Change& change) {
   }
 }
 
+void Journal::gather_in_parts(Change change) {
+  for (std::string_view* text : {&change.field, &change.bytes}) {
+    for (; !text->empty(); text->remove_prefix(std::min(text->size(), kMaxChangeValue))) {
+      gather({.kind = Change::Kind::Part,
+              .bytes = text->substr(0, kMaxChangeValue),
+              .number = text == &change.bytes ? 1U : 0U});
+    }
+  }
+  gather(change);
+}
+
 void Journal::gather(const Change& change) {
   if (buffered_ >= kPieceBytes) [[unlikely]] {
     spill();
   }
-  const std::size_t size = encode(change, payload() + buffered_) - (payload() + buffered_);
+  // A piece may begin where tentative changes do.
+  if (buffered_ == 0 || (tentative_ && buffered_ == tentative_->buffered)) last_key_.reset();
+  const std::size_t size = encode(change, payload() + buffered_, last_key_) - (payload() + buffered_);
   buffered_ += size;
   appended_ += size;
 }
@@ -87,6 +101,7 @@ bool Journal::end_frame_before(Tentative& tentative) {
 
 void Journal::take_back() {
   if (!tentative_ || appended_ == tentative_->appended || health_ == Health::Broken) return;
+  last_key_.reset();
   appended_ = tentative_->appended;
   changed_ = tentative_->changed;
   buffered_ = tentative_->has_own_frame ? 0 : tentative_->buffered;

@@ -108,6 +108,7 @@ class Journal {
 
   char* payload() const { return buffer_.get() + Writer::kHeadroom; }
   void gather(const Change& change);
+  void gather_in_parts(Change change);
   void spill();
   bool end_frame_before(Tentative& tentative);
   void take_back();
@@ -127,6 +128,7 @@ class Journal {
 
   std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays): its pages stay untouched until needed
   std::size_t buffered_ = 0;
+  std::optional<std::string_view> last_key_;  // in the buffer
   std::optional<Tentative> tentative_;
   bool frame_open_ = false;  // earlier pieces of this frame are in the files
   bool frame_owed_ = true;   // the headers have news, so even an empty frame is worth writing

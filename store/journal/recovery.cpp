@@ -34,10 +34,11 @@ void load_store(const Directory& directory, const Survey& survey, Store& store, 
   const std::size_t limit = memory.limit;
   const std::size_t ceiling = replay_ceiling(memory);
   const auto make_room = [&] { return store.free_some_flushed() || (recovery.evict && store.evict_one()); };
+  Applier applier(store);
   const auto apply_somehow = [&](const Change& change, const Key& key) {
     for (;;) {
       try {
-        return apply(change, key, store);
+        return applier.apply(change, key);
       } catch (const NoRoom& shortage) {
         if (shortage.bytes < memory.ceiling() && make_room()) continue;
         if (memory.limit >= recovery.machine_limit) throw;
@@ -56,6 +57,7 @@ void load_store(const Directory& directory, const Survey& survey, Store& store, 
     refuse_for_memory(memory, "more than");
   }
   memory.limit = limit;
+  applier.finish();
 }
 
 // Keys that are past their deadline need no room.
@@ -63,6 +65,7 @@ void check_fit(Store& store) {
   const Memory& memory = store.memory();
   if (memory.stored() <= replay_ceiling(memory)) return;
   while (store.earliest_deadline() < store.now()) store.sweep();
+  while (store.free_some_flushed()) continue;
   if (memory.stored() > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 

@@ -12,18 +12,28 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A patch to a value from before a gap could make a value that no client ever wrote, so such a key is
+// Changing part of a value from before a gap could make a value that no client ever wrote, so such a key is
 // dropped. Returns how many were.
 std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
                     const Progress& progress) {
+  using enum Change::Kind;
   std::unordered_set<std::uint64_t> set_in_run;
   std::size_t dropped = 0;
+  Applier applier(store);
   replay(directory, survey, run, store, progress, [&](const Change& change, const Key& key) {
-    if (change.kind == Change::Kind::Set || change.kind == Change::Kind::Zeros) set_in_run.insert(key.id());
-    if (change.kind != Change::Kind::Patch || set_in_run.contains(key.id())) return apply(change, key, store);
-    dropped += store.erase(key) ? 1 : 0;
+    const Key source = change.kind == Rename ? renamed_key(change) : key;
+    const bool is_stale = !set_in_run.contains(source.id());
+    if (is_stale && change.kind == Open) store.erase(key);  // the copy is newer
+    if (is_stale && (change.kind == Patch || (change.kind > Open && change.kind != Part))) {
+      dropped += store.erase(source) ? 1 : 0;
+    }
+    if (change.kind == Set || change.kind == Zeros || change.kind == Whole || change.kind == Open ||
+        change.kind == Rename) {
+      set_in_run.insert(key.id());
+    }
+    applier.apply(change, key);
   });
-  return dropped;
+  return dropped + applier.finish();
 }
 
 std::string describe_gap(Position begin, Position end) {

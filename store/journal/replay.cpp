@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "store/bytes.hpp"
+#include "store/collections/transfer.hpp"
 
 namespace miftah {
 namespace {
@@ -12,12 +12,13 @@ namespace {
 bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& handle) {
   std::array<Change, kLookahead> changes{};
   std::array<Key, kLookahead> keys;
-  while (!payload.empty()) {
+  for (std::string_view last_key; !payload.empty();) {
     std::size_t count = 0;
     for (; count < kLookahead && !payload.empty(); ++count) {
-      const std::optional<Change> change = decode(payload);
+      const std::optional<Change> change = decode(payload, last_key);
       if (!change) return false;
       changes[count] = *change;
+      last_key = change->key;
       keys[count] = Key(change->db, change->key);
     }
     store.visit_ahead({keys.data(), count}, [&](std::size_t i) {
@@ -58,15 +59,32 @@ void replay(const Directory& directory, const Survey& survey, Survey::Run run, S
   }
 }
 
-void apply(const Change& change, const Key& key, Store& store) {
+void Applier::apply(const Change& change, const Key& key) {
   switch (change.kind) {
-    case Change::Kind::Set: return store.set(key, change.bytes, change.deadline);
-    case Change::Kind::Zeros: return store.set_zeros(key, change.number, change.deadline);
-    case Change::Kind::Patch: return store.patch(key, change.number, change.bytes);
-    case Change::Kind::Deadline: return store.set_deadline(key, change.deadline);
-    case Change::Kind::Gone: store.erase(key); return;
-    case Change::Kind::Flush: return store.flush(change.db);
+    case Change::Kind::Set: return store_.set(key, change.bytes, change.deadline);
+    case Change::Kind::Zeros: return store_.set_zeros(key, change.number, change.deadline);
+    case Change::Kind::Patch: return store_.patch(key, change.number, change.bytes);
+    case Change::Kind::Deadline: return store_.set_deadline(key, change.deadline);
+    case Change::Kind::Gone: store_.erase(key); return;
+    case Change::Kind::Flush: return store_.flush(change.db);
+    case Change::Kind::Part: return (change.number == 0 ? field_ : bytes_).append(change.bytes);
+    case Change::Kind::Rename: {
+      const Key from = renamed_key(change);
+      return store_.find(from) ? store_.rename(from, key) : void(store_.erase(key));
+    }
+    default: break;
   }
+  Change whole = change;
+  if (!field_.empty()) whole.field = field_.view();
+  if (!bytes_.empty()) whole.bytes = bytes_.view();
+  if (!apply_to_collection(whole, key, store_))
+    throw std::runtime_error("the journal holds a malformed collection");
+  field_.release();
+  bytes_.release();
+}
+
+std::size_t Applier::finish() {
+  return drop_partial_collections(store_);
 }
 
 }  // namespace miftah

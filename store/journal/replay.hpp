@@ -11,7 +11,25 @@ using ChangeHandler = std::function<void(const Change& change, const Key& key)>;
 void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
             const Progress& progress, const ChangeHandler& handle);
 
-// Makes a change again. The store's clock should stand at 0, so that no key expires halfway.
-void apply(const Change& change, const Key& key, Store& store);
+inline Key renamed_key(const Change& rename) {
+  return {static_cast<Db>(rename.number % kDatabases), rename.field};
+}
+
+// Makes changes again. The store's clock should stand at 0, so that no key expires halfway.
+class Applier {
+ public:
+  explicit Applier(Store& store) : store_(store), field_(store.memory()), bytes_(store.memory()) {}
+
+  // After NoRoom the same change can be tried again.
+  void apply(const Change& change, const Key& key);
+  // Drops the collections of which only a part came, and returns their count.
+  std::size_t finish();
+
+ private:
+  Store& store_;
+  // The parts of the next change.
+  Buffer field_;
+  Buffer bytes_;
+};
 
 }  // namespace miftah

@@ -38,6 +38,13 @@ class Heap {
   // The slot that will be the last after a few more releases, or one after it.
   static Ref soon_last(Ref last) { return last - std::min<Ref>(slot_of(last), 3); }
   void release(Ref ref);
+  // For one of several dead slots, which `free` releases. Only a live slot can be moved into a gap, so the
+  // dead ones at the end of its class go first, and `ref` may be among them.
+  template <typename IsDead, typename Free>
+  void release_dead(Ref ref, IsDead is_dead, Free free) {
+    while (holds(ref) && is_dead(last_like(ref))) free(last_like(ref));
+    if (holds(ref)) free(ref);
+  }
 
   // Slots that are allocated between these two calls are "fresh". As long as no other slot is released
   // meanwhile, they are the last of their classes, and releasing one moves only another fresh one.

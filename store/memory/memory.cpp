@@ -65,6 +65,7 @@ Memory::Memory(std::size_t limit_bytes)
 Memory::~Memory() = default;
 
 bool Memory::fits(std::size_t bytes) const {
+  if (overdrawing_) return true;
   if (miftah_allocation_fails != nullptr && miftah_allocation_fails()) return false;
   return has_room(bytes) && (!spoken_for || bytes <= kSmallBooking);
 }
@@ -87,6 +88,19 @@ void* Memory::overdraw(std::size_t bytes) {
   if (bytes < kMappedBlock) freed_->reuse(bytes + kMallocOverhead);
   book(bytes + kMallocOverhead);
   return block;
+}
+
+void* Memory::allocate_for_keys(std::size_t bytes) {
+  void* block = allocate(bytes);
+  buffers_ -= bytes + kMallocOverhead;
+  stored_ += bytes + kMallocOverhead;
+  return block;
+}
+
+void Memory::deallocate_for_keys(void* block, std::size_t bytes) {
+  stored_ -= bytes + kMallocOverhead;
+  buffers_ += bytes + kMallocOverhead;
+  deallocate(block, bytes);
 }
 
 void* Memory::do_allocate(std::size_t bytes, std::size_t /*alignment*/) {

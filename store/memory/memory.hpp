@@ -5,6 +5,7 @@
 #include <limits>
 #include <memory>
 #include <memory_resource>
+#include <utility>
 
 #include "store/key.hpp"
 
@@ -57,6 +58,19 @@ class Memory : public std::pmr::memory_resource {
   // ones wait. The other half is for overdrafts.
   static constexpr std::size_t kSmallBooking = 32 * kKiB;
 
+  // While one lasts, nothing is refused. It is for small amounts that are given back at once.
+  class Overdraft {
+   public:
+    Overdraft(Memory& memory, bool on) : memory_(memory), before_(std::exchange(memory.overdrawing_, on)) {}
+    Overdraft(const Overdraft&) = delete;
+    Overdraft& operator=(const Overdraft&) = delete;
+    ~Overdraft() { memory_.overdrawing_ = before_; }
+
+   private:
+    Memory& memory_;
+    bool before_;
+  };
+
   explicit Memory(std::size_t limit_bytes = std::numeric_limits<std::size_t>::max() / 4);
   ~Memory() override;
 
@@ -87,6 +101,9 @@ class Memory : public std::pmr::memory_resource {
 
   // malloc(), booked without asking. deallocate() frees it.
   void* overdraw(std::size_t bytes);
+  // Like allocate() and deallocate(), on the keys' account.
+  void* allocate_for_keys(std::size_t bytes);
+  void deallocate_for_keys(void* block, std::size_t bytes);
 
   std::size_t idle() const { return idle_; }
   Keeper* oldest_keeper() const { return oldest_; }
@@ -109,6 +126,7 @@ class Memory : public std::pmr::memory_resource {
   std::size_t stored_ = 0;
   std::size_t buffers_ = 0;
   std::size_t idle_ = 0;
+  bool overdrawing_ = false;
   Keeper* oldest_ = nullptr;
   Keeper* newest_ = nullptr;
   std::unique_ptr<FreedBlocks> freed_;

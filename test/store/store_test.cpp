@@ -286,7 +286,7 @@ TEST_CASE("a full store refuses new keys, keeps the old, and takes a value that 
 TEST_CASE("eviction keeps the hot keys, in whichever database they are") {
   Fixture fixture;
   Store& store = fixture.store;
-  store.track_heat(true);
+  store.set_when_full(WhenFull::Evict);
   for (int i = 0; i < 500; ++i) store.set(Key(1, std::to_string(i)), "hot", kNever);
   for (int i = 0; i < 200000; ++i) {
     if (store.size() > 10000) store.evict_one();

@@ -1,0 +1,55 @@
+// The part of Store that holds collections in records.
+
+#include "store/store.hpp"
+
+namespace miftah {
+
+void Store::write_unannounced(const Key& key, std::string_view value, Millis deadline, Form form) {
+  const Slot slot = locate(key);
+  Database& database = admit(key, slot, value.size(), deadline);
+  put_bytes(database.write(key, slot, value.size(), deadline, Database::OldValue::Discard, form).body(),
+            value);
+  ++counters_.changes;
+}
+
+void Store::set_small(const Key& key, Type type, std::string_view value, Millis deadline) {
+  write_unannounced(key, value, deadline, {type});
+  announce(key, Change::of(key.db, find(key)));
+}
+
+Record Store::splice_unannounced(const Key& key, std::size_t offset, std::size_t removed, std::size_t added) {
+  Database& database = to_change(key.db);
+  ++counters_.changes;
+  return database.splice(key, database.find(key), offset, removed, added);
+}
+
+Tree& Store::plant_unannounced(const Key& key, Type type, Millis deadline) {
+  const Slot slot = locate(key);
+  Database& database = to_change(key.db);
+  Tree& tree = forest_.plant(type);
+  undo_.growth -= static_cast<std::ptrdiff_t>(tree.bytes);  // the record counts them again
+  database.write(key, slot, tree, deadline);
+  ++counters_.changes;
+  return tree;
+}
+
+Record Store::record_of(const Tree& tree) const {
+  const auto& database = databases_[tree.owner.db];
+  if (!database) return Record();
+  const Slot slot = database->index().find(tree.owner.hash, [&](Ref ref) {
+    return database->record(ref).has_tree() && &database->record(ref).tree() == &tree;
+  });
+  return slot ? database->record(slot.ref()) : Record();
+}
+
+std::optional<Store::Footprint> Store::footprint(const Key& key) const {
+  const auto& database = databases_[key.db];
+  const Slot slot = database ? database->find(key) : Slot();
+  const Record record = slot ? database->record(slot.ref()) : Record();
+  if (!record || record.deadline() < now_) return std::nullopt;
+  constexpr std::size_t kInIndex = 8;
+  return Footprint{kInIndex + database->cost(slot.ref()) + (record.has_tree() ? record.tree().bytes : 0),
+                   slot.bucket->heat(slot.index)};
+}
+
+}  // namespace miftah
