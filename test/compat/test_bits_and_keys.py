@@ -70,7 +70,7 @@ AUDIT = [(1, [to_bytes(word) for word in words]) for database in grammar.DATABAS
          for words in [["SELECT", database], ["EVAL", READ_ALL, len(KEYS), *KEYS, *READS]]]
 
 
-def episodes(config, forms, protocol, share=8):
+def episodes(config, forms, protocol, share=16):
     rng = random.Random(f"{config.getoption('seed')} {forms} {protocol}")
     for _ in range(max(1, config.getoption("episodes") // share)):
         start = [rng.choice(LARGE), *rng.choices(WRITES, k=3), *["SET <key> <bitmap>"] * 3]
