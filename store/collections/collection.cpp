@@ -145,19 +145,15 @@ bool Collection::outgrows(const Spot& replaced, Element element) {
   store_->plant_unannounced(key_, type_, record_ ? record_.deadline() : kNever);
   for (const char* at = copy.data(); at != end;) {
     const Element old = unpack(at, has_values(type_));
-    type_ == Type::List ? insert_unannounced(this->size(), old) : void(put_unannounced(old));
+    type_ == Type::List ? insert_unannounced(this->size(), old) : put_at(seek(field_order(type_), old), old);
   }
   return true;
 }
 
-bool Collection::put_unannounced(Element element) {
+void Collection::put_at(Spot spot, Element element) {
   const Order order = field_order(type_);
-  Spot spot = seek(order, element);
   if (outgrows(spot, element)) spot = seek(order, element);
-  if (type_ != Type::SortedSet) {
-    splice(order, spot, overwrite_at(spot, element));
-    return spot.size == 0;
-  }
+  if (type_ != Type::SortedSet) return splice(order, spot, overwrite_at(spot, element));
   if (spot.size > 0) {
     const Spot ranked = tree() != nullptr ? seek(Order::Scored, spot.element) : spot;
     splice(Order::Scored, ranked, removal_at(ranked));
@@ -165,7 +161,6 @@ bool Collection::put_unannounced(Element element) {
   const Spot ranked = seek(Order::Scored, element);
   splice(Order::Scored, ranked, {.offset = ranked.offset, .added = &element});
   if (tree() != nullptr) splice(order, spot, overwrite_at(spot, element));
-  return spot.size == 0;
 }
 
 void Collection::insert_unannounced(std::size_t rank, Element element) {
@@ -216,11 +211,11 @@ void Collection::tell_walkers(std::size_t rank, std::ptrdiff_t growth) {
 }
 
 bool Collection::put(Element element) {
-  if (type_ == Type::Set && find(element.field)) return false;
-  bool is_new = false;
-  add({.kind = Kind::Put, .bytes = element.value, .field = element.field},
-      [&] { is_new = put_unannounced(element); });
-  return is_new;
+  const Spot spot = seek(field_order(type_), element);
+  // Redis counts that as a change only in a hash.
+  if (spot.size > 0 && type_ != Type::Hash && spot.element.value == element.value) return false;
+  add({.kind = Kind::Put, .bytes = element.value, .field = element.field}, [&] { put_at(spot, element); });
+  return spot.size == 0;
 }
 
 void Collection::insert(std::size_t rank, std::string_view text) {

@@ -102,7 +102,7 @@ class Collection {
 
   void splice(Order order, const Spot& spot, const Splice& change);
   bool outgrows(const Spot& replaced, Element element);
-  bool put_unannounced(Element element);
+  void put_at(Spot spot, Element element);
   void insert_unannounced(std::size_t rank, Element element);
   std::size_t erase_in_run(std::size_t rank, std::size_t count);
   void announce(Change change);

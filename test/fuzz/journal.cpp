@@ -52,9 +52,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     for (const Survey::Run& run : survey.runs) {
       test::expect(reached <= run.begin && run.begin < run.end);
       reached = run.end;
-      replay(directory, survey, run, store, quiet, [&](const Change& change, const Key& key) {
-        test::expect(change.number + change.bytes.size() <= kMaxValueBytes);
-        if (change.number < 64 * kKiB) apply(change, key, store);  // larger ones are only slower
+      replay(directory, survey, run, store, quiet, [&](const Change& change, const Key& /*key*/) {
+        test::expect(change.key.size() <= kMaxKeyBytes && change.bytes.size() <= kMaxValueBytes);
       });
     }
   } catch (const std::runtime_error& refusal) {

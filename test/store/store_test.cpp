@@ -201,7 +201,7 @@ TEST_CASE("equal hashes are refused in the end, within the limit, and break noth
     for (;;) {
       index.prepare_for(hash);
       const Ref ref = heap.allocate(Record::size_for(0, 0, kNever));
-      Record(heap.at(ref)).shape(0, 0, kNever);
+      Record(heap.at(ref)).shape(0, 0, kNever, {});
       index.place(hash, ref, 0);
     }
   };
