@@ -32,7 +32,7 @@ put 644 "$here/../nutcracker.yml" "$prefix/share/miftah/nutcracker.yml"
 for manual in "$here"/*.1.in; do put_template "$manual" "$prefix/share/man/man1/$(basename "$manual" .in)"; done
 put 644 <(echo '.so man1/miftah.1') "$prefix/share/man/man1/miftah-backup.1"
 put_template "$here/miftah.service.in" "$prefix/lib/systemd/system/miftah.service"
-put 644 "$here/../../LICENSE" "$prefix/share/doc/miftah/copyright"
+put 644 <(cat "$here/../../LICENSE" "$here/notices") "$prefix/share/doc/miftah/copyright"
 for page in "$here"/../../docs/*; do put 644 "$page" "$prefix/share/doc/miftah/${page##*/}"; done
 
 # The settings may hold a password, and once installed they are the operator's.
