@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <optional>
 #include <vector>
 
 #include "store/bytes.hpp"
@@ -27,35 +28,49 @@ class FlatSet {
     values_.reserve(expected);
   }
 
-  // True if it is new.
-  bool insert(T value, Hash hash) {
+  // The value's place, which is the number of values that came before it, and whether it is new.
+  std::pair<std::size_t, bool> find_or_insert(T value, Hash hash) {
     if (values_.size() * 4 >= slots_.size() * 3) grow();
-    std::uint64_t& slot = probe(hash, [&](std::uint64_t held) {
-      return (held ^ hash) <= kNumber && values_[(held & kNumber) - 1] == value;
-    });
-    if (slot != 0) return false;
+    std::uint64_t& slot = slots_[locate(value, hash)];
+    if (slot != 0) return {place_in(slot), false};
     values_.push_back(value);
     slot = (hash & ~kNumber) | values_.size();
-    return true;
+    return {place_in(slot), true};
+  }
+
+  // True if it is new.
+  bool insert(T value, Hash hash) { return find_or_insert(value, hash).second; }
+
+  std::optional<std::size_t> find(T value, Hash hash) const {
+    const std::uint64_t slot = slots_[locate(value, hash)];
+    return slot != 0 ? std::optional(place_in(slot)) : std::nullopt;
   }
 
  private:
   static constexpr std::uint64_t kNumber = 0xFFFFFFFF;
 
-  // The slot that matches, or else the empty one where the search ends.
+  static std::size_t place_in(std::uint64_t slot) { return (slot & kNumber) - 1; }
+
+  // The index of the slot that matches, or else of the empty one where the search ends.
   template <typename Matches>
-  std::uint64_t& probe(Hash hash, Matches matches) {
-    for (std::size_t at = hash >> 32;; ++at) {
-      std::uint64_t& slot = slots_[at & (slots_.size() - 1)];
-      if (slot == 0 || matches(slot)) return slot;
-    }
+  std::size_t probe(Hash hash, Matches matches) const {
+    const std::size_t mask = slots_.size() - 1;
+    std::size_t at = (hash >> 32) & mask;
+    while (slots_[at] != 0 && !matches(slots_[at])) at = (at + 1) & mask;
+    return at;
+  }
+
+  std::size_t locate(T value, Hash hash) const {
+    return probe(hash, [&](std::uint64_t held) {
+      return (held ^ hash) <= kNumber && values_[place_in(held)] == value;
+    });
   }
 
   void grow() {
     std::pmr::vector<std::uint64_t> others(2 * slots_.size(), &scratch_);
     others.swap(slots_);
     for (const std::uint64_t slot : others) {
-      if (slot != 0) probe(slot, [](std::uint64_t /*held*/) { return false; }) = slot;
+      if (slot != 0) slots_[probe(slot, [](std::uint64_t /*held*/) { return false; })] = slot;
     }
   }
 

@@ -246,18 +246,11 @@ void pop_elements(const Call& call, Collection& list, End end, std::size_t count
 }
 
 bool pop_from_first_list(const Call& call, const MultiPop& pop) {
-  for (const std::string_view name : pop.keys) {
-    std::optional<Collection> list = open(call, Key(call.db(), name), Type::List);
-    if (!list) return true;
-    if (!list->exists()) continue;
-    const std::size_t count = std::min(pop.count, list->size());
-    call.reply.array(2);
-    call.reply.text(name);
+  return pop_from_first(call, pop.keys, Type::List, [&](Collection& list) {
+    const std::size_t count = std::min(pop.count, list.size());
     call.reply.array(count);
-    pop_elements(call, *list, pop.from_back ? End::Right : End::Left, count);
-    return true;
-  }
-  return false;
+    pop_elements(call, list, pop.from_back ? End::Right : End::Left, count);
+  });
 }
 
 bool move_element(const Call& call, End from, End to) {

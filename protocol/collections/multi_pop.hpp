@@ -1,6 +1,6 @@
 #pragma once
 
-// The arguments of commands that count their keys, which lists and sets share with sorted sets.
+// Commands that count their keys: what lists and sets share with sorted sets.
 
 #include "protocol/collections/common.hpp"
 
@@ -48,6 +48,22 @@ inline std::optional<MultiPop> read_multi_pop(const Call& call, std::size_t inde
   if (options.size() > 2) return syntax_error();
   pop.count = *count;
   return pop;
+}
+
+// Replies with the first of the keys that exists, paired with the reply of pop(collection). Returns false,
+// without a reply, if none exists. An error counts as a reply.
+template <typename Pop>
+bool pop_from_first(const Call& call, Args keys, Type type, Pop pop) {
+  for (const std::string_view name : keys) {
+    std::optional<Collection> collection = open(call, Key(call.db(), name), type);
+    if (!collection) return true;
+    if (!collection->exists()) continue;
+    call.reply.array(2);
+    call.reply.text(name);
+    pop(*collection);
+    return true;
+  }
+  return false;
 }
 
 }  // namespace miftah::commands

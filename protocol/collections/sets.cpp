@@ -1,3 +1,4 @@
+#include "protocol/collections/algebra.hpp"
 #include "protocol/collections/multi_pop.hpp"
 #include "protocol/collections/sampling.hpp"
 #include "protocol/commands/commands.hpp"
@@ -60,102 +61,47 @@ void spop(const Call& call) {
   if (count > 0) take_at_random(call, *set, count);
 }
 
-// The sets that a command combines. No member dies while they are read, since all were looked up before.
-class Operands {
- public:
-  enum class Operation { Intersection, Union, Difference };
+using enum SetOperation;
 
-  explicit Operands(Memory& memory) : memory_(memory), scratch_(memory), sets_(&scratch_) {}
+// Replies with an error if a key holds another type.
+bool open_all(const Call& call, Args names, Operands& sets) {
+  sets.reserve(names.size());
+  return std::ranges::all_of(names, [&](std::string_view name) {
+    const std::optional<Collection> set = open(call, Key(call.db(), name), Type::Set);
+    if (set) sets.add(*set);
+    return set.has_value();
+  });
+}
 
-  // Replies with an error if a key holds another type.
-  bool open_all(const Call& call, Args names) {
-    sets_.reserve(names.size());
-    return std::ranges::all_of(names, [&](std::string_view name) {
-      const std::optional<Collection> set = open(call, Key(call.db(), name), Type::Set);
-      if (set) sets_.push_back(*set);
-      return set.has_value();
-    });
+template <SetOperation kOperation, typename Visit>
+void for_each_combined(Operands& sets, Visit visit) {
+  const auto unscored = [&](std::string_view member, double /*score*/) { visit(member); };
+  if constexpr (kOperation == Union) {
+    sets.unite(unscored, [](std::size_t /*place*/, double /*score*/) {});
+  } else {
+    sets.filter(kOperation, Aggregate::Sum, unscored);
   }
+}
 
-  // Visits each member of the result once. Only an intersection stops when visit(element) returns false.
-  template <Operation kOperation, typename Visit>
-  void combine(Visit visit) {
-    if constexpr (kOperation == Operation::Intersection) intersect(visit);
-    if constexpr (kOperation == Operation::Union) unite(visit);
-    if constexpr (kOperation == Operation::Difference) subtract(visit);
-  }
-
- private:
-  static auto holds(Element element) {
-    return [element](const Collection& set) { return set.find(element.field).has_value(); };
-  }
-  std::span<const Collection> others() const { return std::span(sets_).subspan(1); }
-
-  template <typename Visit>
-  void intersect(Visit visit) {
-    std::ranges::sort(sets_, {}, &Collection::size);
-    sets_[0].for_each(
-        [&](Element element) { return !std::ranges::all_of(others(), holds(element)) || visit(element); });
-  }
-
-  template <typename Visit>
-  void unite(Visit visit) const {
-    FlatSet<std::string_view> seen(memory_, std::ranges::max(sets_, {}, &Collection::size).size());
-    for (const Collection& set : sets_) for_each_unseen(set, seen, visit);
-  }
-
-  // Asks the others about each member of the first, unless it is much quicker to read them all once.
-  template <typename Visit>
-  void subtract(Visit visit) const {
-    const Collection& first = sets_[0];
-    std::size_t members = first.size();
-    for (const Collection& set : others()) members += set.size();
-    if (first.size() * others().size() <= 2 * members) {
-      return first.for_each([&](Element element) {
-        if (std::ranges::none_of(others(), holds(element))) visit(element);
-      });
-    }
-    FlatSet<std::string_view> seen(memory_, first.size());
-    for (const Collection& set : others()) for_each_unseen(set, seen, [](Element /*element*/) {});
-    for_each_unseen(first, seen, visit);
-  }
-
-  template <typename Visit>
-  static void for_each_unseen(const Collection& set, FlatSet<std::string_view>& seen, Visit visit) {
-    set.for_each([&](Element element) {
-      if (seen.insert(element.field, hash_key(element.field))) visit(element);
-    });
-  }
-
-  Memory& memory_;
-  Scratch<kKiB> scratch_;
-  std::pmr::vector<Collection> sets_;
-};
-using enum Operands::Operation;
-
-template <Operands::Operation kOperation>
+template <SetOperation kOperation>
 void reply_combined(const Call& call) {
   Operands sets(call.store().memory());
-  if (!sets.open_all(call, call.args.subspan(1))) return;
+  if (!open_all(call, call.args.subspan(1), sets)) return;
   const Output::Mark start = call.reply.output().mark();
   std::size_t count = 0;
-  sets.combine<kOperation>([&](Element element) {
-    call.reply.text(element.field);
+  for_each_combined<kOperation>(sets, [&](std::string_view member) {
+    call.reply.text(member);
     ++count;
-    return true;
   });
   call.reply.set_at(start, count);
 }
 
-template <Operands::Operation kOperation>
+template <SetOperation kOperation>
 void store_combined(const Call& call) {
   Operands sets(call.store().memory());
-  if (!sets.open_all(call, call.args.subspan(2))) return;
+  if (!open_all(call, call.args.subspan(2), sets)) return;
   Gathered result(call.store().memory());
-  sets.combine<kOperation>([&](Element element) {
-    result.add(element);
-    return true;
-  });
+  for_each_combined<kOperation>(sets, [&](std::string_view member) { result.add({member}); });
   store_result(call, call.key, Type::Set, result);
 }
 
@@ -173,10 +119,8 @@ void sintercard(const Call& call) {
     limit = *given;
   }
   Operands sets(call.store().memory());
-  if (!sets.open_all(call, call.args.subspan(2, *keys))) return;
-  std::size_t count = 0;
-  sets.combine<Intersection>([&](Element /*element*/) { return ++count < limit; });
-  call.reply.integer(static_cast<std::int64_t>(count));
+  if (!open_all(call, call.args.subspan(2, *keys), sets)) return;
+  call.reply.integer(static_cast<std::int64_t>(sets.count_common(limit)));
 }
 
 using enum Effect;

@@ -1,9 +1,10 @@
-// Unions, intersections and differences of sorted sets. A set may stand in for one, with scores of 1.
+// The commands that combine sorted sets. A set may stand in for one, with scores of 1.
 
 #include <fmt/format.h>
 
 #include <vector>
 
+#include "protocol/collections/algebra.hpp"
 #include "protocol/collections/multi_pop.hpp"
 #include "protocol/collections/sorted_sets.hpp"
 #include "protocol/commands/commands.hpp"
@@ -12,25 +13,9 @@
 namespace miftah::commands {
 namespace {
 
-enum class Operation : std::uint8_t { Union, Intersection, Difference };
 enum class Outcome : std::uint8_t { Listed, Stored, Counted };
-enum class Aggregate : std::uint8_t { Sum, Min, Max };
-using enum Operation;
+using enum SetOperation;
 using enum Outcome;
-
-// Infinity less infinity, and infinity times zero, count as zero.
-double or_zero(double score) {
-  return std::isnan(score) ? 0 : score;
-}
-
-struct Input {
-  double score_of(Element element) const { return weight * (set.type() == Type::Set ? 1 : element.score()); }
-
-  Collection set;
-  std::size_t size;
-  std::size_t position;  // among the keys
-  double weight = 1;
-};
 
 // The member points into the store, which does not change once every input is open.
 struct Scored {
@@ -41,68 +26,17 @@ struct Scored {
   double score;
   std::string_view member;
 };
-using Results = std::pmr::vector<Scored>;
-
-// Finds results by their member: an open-addressed table of their places, at most half full.
-class ResultIndex {
- public:
-  ResultIndex(Results& results, std::size_t expected, Memory& memory)
-      : results_(results), slots_(std::bit_ceil(2 * expected + 2), &memory) {}
-
-  // Appends the member and returns null, or returns its earlier result.
-  Scored* add(Scored scored) {
-    if (2 * results_.size() >= slots_.size()) grow();
-    const auto hash = static_cast<std::uint32_t>(hash_key(scored.member));
-    Entry& slot = probe(hash, [&](const Entry& taken) {
-      return taken.hash == hash && same_bytes(results_[taken.number - 1].member, scored.member);
-    });
-    if (slot.number != 0) return &results_[slot.number - 1];
-    results_.push_back(scored);
-    slot = {hash, static_cast<std::uint32_t>(results_.size())};
-    return nullptr;
-  }
-
- private:
-  struct Entry {
-    std::uint32_t hash = 0;
-    std::uint32_t number = 0;  // of the result, counting from 1
-  };
-
-  template <typename Matches>
-  Entry& probe(std::uint32_t hash, Matches matches) {
-    for (std::size_t i = hash;; ++i) {
-      Entry& slot = slots_[i & (slots_.size() - 1)];
-      if (slot.number == 0 || matches(slot)) return slot;
-    }
-  }
-
-  void grow() {
-    std::pmr::vector<Entry> old(2 * slots_.size(), slots_.get_allocator());
-    old.swap(slots_);
-    for (const Entry& entry : old) {
-      if (entry.number != 0) probe(entry.hash, [](const Entry& /*taken*/) { return false; }) = entry;
-    }
-  }
-
-  Results& results_;
-  std::pmr::vector<Entry> slots_;
-};
 
 class Combination {
  public:
-  Combination(const Call& call, Operation operation, Outcome outcome)
-      : call_(call), operation_(operation), outcome_(outcome), scratch_(call.store().memory()) {}
+  Combination(const Call& call, SetOperation operation, Outcome outcome)
+      : call_(call), operation_(operation), outcome_(outcome) {}
 
   void run() {
     if (!open_inputs() || !read_options()) return;
-    // Smallest first, which is also the order in which Valkey adds scores up.
-    if (operation_ != Difference) {
-      std::sort(inputs_.begin(), inputs_.end(), [](const Input& a, const Input& b) {
-        return std::tie(a.size, a.position) < std::tie(b.size, b.position);
-      });
-    }
-    operation_ == Union ? unite() : filter_first();
-    if (outcome_ == Counted) return call_.reply.integer(static_cast<std::int64_t>(count_));
+    if (outcome_ == Counted)
+      return call_.reply.integer(static_cast<std::int64_t>(inputs_.count_common(limit_)));
+    gather();
     if (!std::is_sorted(results_.begin(), results_.end())) std::sort(results_.begin(), results_.end());
     outcome_ == Stored ? store() : list();
   }
@@ -131,18 +65,17 @@ class Combination {
     const Record record = outcome_ == Stored ? call_.store().find(key) : call_.read(key);
     const Type type = record && record.type() == Type::Set ? Type::Set : Type::SortedSet;
     if (call_.is_wrong_type(record, type)) return false;
-    const Collection set(call_.store(), key, type, record);
-    inputs_.push_back({set, set.size(), inputs_.size()});
+    inputs_.add(Collection(call_.store(), key, type, record));
     return true;
   }
 
   bool read_options() {
     const Args args = call_.args;
     const bool has_scores = operation_ != Difference && outcome_ != Counted;
-    for (std::size_t i = call_.spec.keys.count_at + 1 + inputs_.size(); i < args.size(); ++i) {
+    for (std::size_t i = call_.spec.keys.count_at + 1 + inputs_.all().size(); i < args.size(); ++i) {
       const std::size_t left = args.size() - 1 - i;
-      if (has_scores && is_word(args[i], "weights") && left >= inputs_.size()) {
-        for (Input& input : inputs_) {
+      if (has_scores && is_word(args[i], "weights") && left >= inputs_.all().size()) {
+        for (Operand& input : inputs_.all()) {
           const std::optional<double> weight = parse_double(args[++i]);
           if (!weight) return fail("ERR weight value is not a float");
           input.weight = *weight;
@@ -169,35 +102,13 @@ class Combination {
     return aggregate_ != Aggregate::Sum || is_word(word, "sum");
   }
 
-  double aggregated(double total, double score) const {
-    if (aggregate_ == Aggregate::Sum) return or_zero(total + score);
-    return aggregate_ == Aggregate::Min ? std::min(total, score) : std::max(total, score);
-  }
-
-  void unite() {
-    results_.reserve(inputs_.back().size);
-    ResultIndex index(results_, inputs_.back().size, call_.store().memory());
-    for (const Input& input : inputs_) {
-      input.set.for_each([&](Element element) {
-        const double score = or_zero(input.score_of(element));
-        if (Scored* const earlier = index.add({score, element.field}))
-          earlier->score = aggregated(earlier->score, score);
-      });
-    }
-  }
-
-  // Keeps the members of the first input that all of the others have, or that none has.
-  void filter_first() {
-    const Input& first = inputs_.front();
-    first.set.for_each([&](Element element) {
-      double score = or_zero(first.score_of(element));
-      for (const Input& other : std::span(inputs_).subspan(1)) {
-        const std::optional<Element> found = other.set.find(element.field);
-        if (found.has_value() != (operation_ == Intersection)) return true;
-        if (found) score = aggregated(score, other.score_of(*found));
-      }
-      if (outcome_ != Counted) results_.push_back({score, element.field});
-      return ++count_ != limit_;
+  void gather() {
+    const auto keep = [&](std::string_view member, double score) { results_.push_back({score, member}); };
+    if (operation_ != Union) return inputs_.filter(operation_, aggregate_, keep);
+    inputs_.put_smallest_first();
+    results_.reserve(inputs_.largest_size());
+    inputs_.unite(keep, [&](std::size_t place, double score) {
+      results_[place].score = aggregated(aggregate_, results_[place].score, score);
     });
   }
 
@@ -214,18 +125,16 @@ class Combination {
   }
 
   const Call& call_;
-  Operation operation_;
+  SetOperation operation_;
   Outcome outcome_;
   Aggregate aggregate_ = Aggregate::Sum;
   Scores scores_ = Scores::Hidden;
   std::size_t limit_ = SIZE_MAX;
-  std::size_t count_ = 0;
-  Scratch<kKiB> scratch_;
-  std::pmr::vector<Input> inputs_{&scratch_};
-  Results results_{&call_.store().memory()};
+  Operands inputs_{call_.store().memory()};
+  std::pmr::vector<Scored> results_{&call_.store().memory()};
 };
 
-template <Operation kOperation, Outcome kOutcome>
+template <SetOperation kOperation, Outcome kOutcome>
 void combine(const Call& call) {
   Combination(call, kOperation, kOutcome).run();
 }

@@ -212,16 +212,8 @@ constexpr auto kRows = std::to_array<CommandSpec>({
 }  // namespace
 
 bool pop_members(const Call& call, Args keys, Direction direction, std::size_t count) {
-  for (const std::string_view name : keys) {
-    std::optional<Collection> set = open(call, Key(call.db(), name), Type::SortedSet);
-    if (!set) return true;
-    if (!set->exists()) continue;
-    call.reply.array(2);
-    call.reply.text(name);
-    pop(call, *set, direction, count, Scores::Paired);
-    return true;
-  }
-  return false;
+  return pop_from_first(call, keys, Type::SortedSet,
+                        [&](Collection& set) { pop(call, set, direction, count, Scores::Paired); });
 }
 
 constinit const CommandRows kSortedRangeRows = kRows;

@@ -94,30 +94,32 @@ namespace parser {
 
 using Items = int;
 
-lua_State* with_room(lua_State** lua) {
+// Makes room for a value, and gives it no items, since the parser copies that number for every value.
+lua_State* begin_value(lua_State** lua, Items* items) {
+  *items = 0;
   luaL_checkstack(*lua, 2, "too many return values at once; use unpack_one or unpack_limit instead.");
   return *lua;
 }
 
 template <typename Number>
-int on_number(lua_State** lua, Number number, Items* /*value*/) {
-  lua_pushnumber(with_room(lua), static_cast<lua_Number>(number));
+int on_number(lua_State** lua, Number number, Items* items) {
+  lua_pushnumber(begin_value(lua, items), static_cast<lua_Number>(number));
   return 0;
 }
 
 template <bool kTruth>
-int on_boolean(lua_State** lua, Items* /*value*/) {
-  lua_pushboolean(with_room(lua), kTruth);
+int on_boolean(lua_State** lua, Items* items) {
+  lua_pushboolean(begin_value(lua, items), kTruth);
   return 0;
 }
 
-int on_nil(lua_State** lua, Items* /*value*/) {
-  lua_pushnil(with_room(lua));
+int on_nil(lua_State** lua, Items* items) {
+  lua_pushnil(begin_value(lua, items));
   return 0;
 }
 
-int on_str(lua_State** lua, const char* /*input*/, const char* bytes, unsigned size, Items* /*value*/) {
-  lua_pushlstring(with_room(lua), size > 0 ? bytes : "", size);
+int on_str(lua_State** lua, const char* /*input*/, const char* bytes, unsigned size, Items* items) {
+  lua_pushlstring(begin_value(lua, items), size > 0 ? bytes : "", size);
   return 0;
 }
 
@@ -128,8 +130,7 @@ int on_bin(lua_State** /*lua*/, const char* /*input*/, const char* /*bytes*/, un
 
 // No room is reserved, since the input may announce any count.
 int on_array(lua_State** lua, unsigned /*count*/, Items* items) {
-  lua_newtable(with_room(lua));
-  *items = 0;
+  lua_newtable(begin_value(lua, items));
   return 0;
 }
 
