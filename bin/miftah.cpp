@@ -114,7 +114,6 @@ int serve(const Options& options, const Signals& signals) {
   // connection waits, which is the trap that a blocking mutex held across an await sets in async servers.
   Store store(memory);
   store.set_when_full(options.when_full);
-  const bool evicts = options.when_full != WhenFull::Refuse;
   std::optional<Directory> directory;
   std::unique_ptr<Journal> journal;
   std::optional<Compactor> compactor;
@@ -123,7 +122,6 @@ int serve(const Options& options, const Signals& signals) {
     journal = recover(directory.emplace(options.directory), store,
                       {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
                        .now = static_cast<Millis>(wall_time().count() / 1000),
-                       .evict = evicts,
                        .machine_limit = default_memory_limit(),
                        .progress = watch_progress(signals)});
     spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
@@ -142,7 +140,7 @@ int serve(const Options& options, const Signals& signals) {
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,
                journal ? "journal with fsync " + options.fsync : "no journal, so a stop loses all keys",
-               memory.limit / kMiB, evicts ? "evicting" : "refusing writes",
+               memory.limit / kMiB, service.room.evicts() ? "evicting" : "refusing writes",
                options.password.empty() ? "no password" : "password required");
   Loop(service, executor, signals, std::move(listeners), capacity).run();
 

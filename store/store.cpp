@@ -208,8 +208,7 @@ void Store::flush(Db db) {
   if (size(db) == 0) return;
   // A pipeline of flushes must not pile up mappings faster than they are returned.
   while (!undo_.active && flushed_.size() >= std::size_t{2} * kDatabases) free_some_flushed();
-  undo_.growth -=
-      static_cast<std::ptrdiff_t>(databases_[db]->bytes() + (undo_.active ? forest_.bytes_in(db) : 0));
+  undo_.growth -= static_cast<std::ptrdiff_t>(databases_[db]->bytes() + (undo_.active ? tree_bytes(db) : 0));
   flushed_.emplace_back().db = db;
   flushed_.back().database = std::move(databases_[db]);
   ++flushes_[db];
@@ -238,7 +237,8 @@ void Store::begin() {
 }
 
 void Store::keep() {
-  if (growth() > 0 && before_.stored + growth() > ceiling_) throw StoreFull(growth());
+  if (growth() > 0 && before_.stored + growth() > ceiling_ && !memory_.is_overdrawing())
+    throw StoreFull(growth());
   for (Database* database : changed_) database->keep();
   if (forest_.has_begun()) forest_.keep();
   end(true);

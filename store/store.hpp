@@ -178,6 +178,7 @@ class Store {
   Slice slice_of(std::string_view value);
   Slice patchable(Database& database, Ref ref, std::size_t offset, std::size_t length);
   [[gnu::noinline]] void remove(const Key& key, Slot slot);
+  std::size_t tree_bytes(Db db) const;
   void share(const Key& from, const Key& to);
   void end(bool kept);
 

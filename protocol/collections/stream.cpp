@@ -86,13 +86,13 @@ void put_texts(char* to, Args words, std::size_t step) {
   for (std::size_t i = 0; i < words.size(); i += step) to = put_text(to, words[i]);
 }
 
-// Puts an element whose value fill() writes.
+// Puts the head, or appends an entry, with a value that fill() writes.
 template <typename Fill>
 void put_filled(Collection& elements, std::string_view field, std::size_t size, Memory& memory, Fill fill) {
   Scratch<4 * kKiB> scratch(memory);
   char* const value = static_cast<char*>(scratch.allocate(size, 1));
   fill(value);
-  elements.put({field, {value, size}});
+  field.empty() ? void(elements.put({field, {value, size}})) : elements.append({field, {value, size}});
 }
 
 }  // namespace

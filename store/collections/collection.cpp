@@ -58,10 +58,21 @@ Spot Collection::seek(Order order, Element element) const {
 
 Spot Collection::seek(std::size_t rank) const {
   Tree* large = tree();
-  const Place place = large != nullptr ? descend(*large->root(rank_order(type_)), rank) : Place();
-  Spot spot = seek_in(run_of(place), has_values(type_), rank);
-  spot.place = place;
-  return spot;
+  const bool paired = has_values(type_);
+  if (large == nullptr) return seek_in(small_run(), paired, rank);
+  Node& root = *large->root(rank_order(type_));
+  if (rank + 1 < large->size || rank_order(type_) == Order::Hashed) {
+    const Place place = descend(root, rank);
+    Spot spot = seek_in(place.run(), paired, rank);
+    spot.place = place;
+    return spot;
+  }
+  const Place place = last_leaf(root);
+  const Run run = place.run();
+  if (rank == large->size) return {.place = place, .offset = run.bytes.size(), .rank = run.count};
+  if (large->last_bytes == 0) large->last_bytes = seek_in(run, paired, run.count - 1).size;
+  const char* at = run.end() - large->last_bytes;
+  return {place, run.bytes.size() - large->last_bytes, large->last_bytes, run.count - 1, unpack(at, paired)};
 }
 
 Run Collection::run_of(const Place& place) const {
@@ -116,10 +127,14 @@ std::size_t Collection::rank_of(std::string_view field, Side side) const {
 
 void Collection::splice(Order order, const Spot& spot, const Splice& change) {
   if (Tree* large = tree()) {
-    Editor(*large, order).splice(spot.place, change);
-    if (order == field_order(type_) && change.growth() != 0) {
-      large->forest->set(large->size, large->size + change.growth());
+    large->forest->open(*large);
+    const bool ends_leaf = change.offset + change.removed_bytes == spot.place.leaf().size;
+    if (order == rank_order(type_) && ends_leaf &&
+        &last_leaf(*large->root(order)).leaf() == &spot.place.leaf()) {
+      large->last_bytes = change.added_bytes(has_values(type_));
     }
+    if (order == field_order(type_)) large->size += change.growth();
+    Editor(*large, order).splice(spot.place, change);
     return;
   }
   if (!record_) store_->write_unannounced(key_, kEmptySmall, kNever, {type_});
@@ -166,7 +181,7 @@ void Collection::put_at(Spot spot, Element element) {
 void Collection::insert_unannounced(std::size_t rank, Element element) {
   outgrows({}, element);
   const Spot spot = seek(rank);
-  splice(Order::Placed, spot, {.offset = spot.offset, .added = &element});
+  splice(rank_order(type_), spot, {.offset = spot.offset, .added = &element});
 }
 
 // Whole changes
@@ -216,6 +231,11 @@ bool Collection::put(Element element) {
   if (spot.size > 0 && type_ != Type::Hash && spot.element.value == element.value) return false;
   add({.kind = Kind::Put, .bytes = element.value, .field = element.field}, [&] { put_at(spot, element); });
   return spot.size == 0;
+}
+
+void Collection::append(Element element) {
+  add({.kind = Kind::Put, .bytes = element.value, .field = element.field},
+      [&] { insert_unannounced(size(), element); });
 }
 
 void Collection::insert(std::size_t rank, std::string_view text) {

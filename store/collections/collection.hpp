@@ -35,6 +35,8 @@ class Collection {
   // True if the field is new.
   bool put(Element element);
   bool remove(std::string_view field);
+  // A quicker put() for a stream, of a field that comes after all the others.
+  void append(Element element);
 
   // By rank, which must exist. The ranks in a hash or a set last only until it changes.
 
@@ -138,11 +140,12 @@ void Collection::for_each(std::size_t rank, std::size_t count, Visit visit) cons
 template <typename Visit>
 void Collection::for_each_backwards(std::size_t rank, std::size_t count, Visit visit) const {
   const bool paired = has_values(type_);
+  if (count == 1) return void(goes_on(visit, at(rank)));
   std::array<const char*, kRunElements> starts;
   while (count > 0) {
     std::size_t last = rank;
-    const char* at = run_at(last).bytes.data();
-    for (std::size_t i = 0; i <= last; ++i, unpack(at, paired)) starts[i % kRunElements] = at;
+    const char* next = run_at(last).bytes.data();
+    for (std::size_t i = 0; i <= last; ++i, unpack(next, paired)) starts[i % kRunElements] = next;
     for (std::size_t taken = std::min({count, last + 1, kRunElements}); taken > 0; --taken, --count, --rank) {
       if (!goes_on(visit, unpack(starts[last-- % kRunElements], paired))) return;
     }

@@ -48,8 +48,12 @@ class PackedScore {
 
 inline double Element::score() const {
   if (value.size() == sizeof(double)) return load<double>(value.data());
-  std::uint64_t bits = 0;
-  for (std::size_t i = value.size(); i > 0; --i) bits = bits << 8 | static_cast<std::uint8_t>(value[i - 1]);
+  // Loads that overlap, in place of a loop whose length could not be predicted.
+  const std::size_t size = std::min(value.size(), sizeof(double));
+  const auto byte = [&](std::size_t at) { return std::uint64_t{load<std::uint8_t>(&value[at])} << 8 * at; };
+  const auto word = [&](std::size_t at) { return std::uint64_t{load<std::uint32_t>(&value[at])} << 8 * at; };
+  if (size == 0) return 0;
+  const std::uint64_t bits = size < 4 ? byte(0) | byte(size / 2) | byte(size - 1) : word(0) | word(size - 4);
   return static_cast<double>(static_cast<std::int64_t>(bits >> 1 ^ -(bits & 1)));
 }
 

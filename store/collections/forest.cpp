@@ -1,10 +1,12 @@
 #include "store/collections/forest.hpp"
 
+#include "store/collections/search.hpp"
+
 namespace miftah {
 namespace {
 
 // Fewer sizes mean fewer moves as a leaf grows, and fewer partly filled pages.
-constexpr std::size_t kLeafGrain = 32;
+constexpr std::size_t kLeafGrain = kCacheLine;
 constexpr std::size_t kFreedBytesPerStep = 512 * kKiB;
 
 std::size_t slot_for(std::size_t size) {
@@ -54,7 +56,8 @@ void Forest::begin() {
 
 void Forest::count(Tree& tree, std::ptrdiff_t bytes) {
   if (bytes == 0) return;
-  set(tree.bytes, tree.bytes + bytes);
+  open(tree);
+  tree.bytes += bytes;
   undo_.growth += bytes;
 }
 
@@ -99,6 +102,7 @@ Leaf& Forest::new_leaf(Tree& tree, std::size_t size) {
     const Blob blob(memory_, sizeof(void*) + sizeof(Leaf) + size);
     Pages::refer(blob.run(), 1, 0);
     leaf = reinterpret_cast<Leaf*>(put<void*>(blob.bytes(), &blob.run()));
+    leaf->ref = static_cast<Ref>(created_.size());
     created_.push_back({leaf, Block::Kind::LargeLeaf});
   } else {
     const Ref ref = heap_.allocate(slot_for(size));
@@ -119,8 +123,14 @@ void Forest::open(Node& node) {
   node.saved_in = undo_.attempt;
 }
 
+// A large leaf's `ref` is its place among what its attempt created.
+bool Forest::is_fresh(Leaf& leaf) const {
+  if (!is_large(leaf.size)) return heap_.is_fresh(leaf.ref);
+  return leaf.ref < created_.size() && created_[leaf.ref].at == &leaf;
+}
+
 void Forest::set_parent(Leaf& leaf, Node& parent) {
-  if (is_large(leaf.size) || !heap_.is_fresh(leaf.ref)) return set(leaf.parent, &parent);
+  if (!is_fresh(leaf)) return set(leaf.parent, &parent);
   leaf.parent = &parent;
 }
 
@@ -136,8 +146,12 @@ bool Forest::open_in_place(Leaf& leaf, std::size_t size, std::size_t offset, std
 void Forest::retire(Tree& tree, Leaf& leaf) {
   begin();
   count(tree, -cost_of(leaf));
-  if (is_large(leaf.size)) return retired_.push_back({&leaf, Block::Kind::LargeLeaf});
-  heap_.is_fresh(leaf.ref) ? release(leaf.ref) : unlinked_.push_back(leaf.ref);
+  if (!is_fresh(leaf)) {
+    return is_large(leaf.size) ? retired_.push_back({&leaf, Block::Kind::LargeLeaf})
+                               : unlinked_.push_back(leaf.ref);
+  }
+  if (is_large(leaf.size)) created_[leaf.ref].at = nullptr;
+  free(leaf);
 }
 
 void Forest::retire(Tree& tree, Node& node) {
@@ -185,6 +199,7 @@ void Forest::release(Ref ref) {
 }
 
 void Forest::free(Block block) {
+  if (block.at == nullptr) return;
   if (block.kind == Block::Kind::LargeLeaf) {
     Leaf& leaf = *static_cast<Leaf*>(block.at);
     bytes_ -= cost_of(leaf);
@@ -210,8 +225,7 @@ void Forest::free_some() {
 // What is left stays a tree, since its leaves may yet be moved.
 bool Forest::free_last_leaf(Node*& root) {
   if (root == nullptr) return false;
-  Node* node = root;
-  while (!node->holds_leaves) node = &node->node(node->size - 1);
+  Node* node = last_leaf(*root).node;
   free(node->leaf(node->size - 1));
   while (node != nullptr && --node->size == 0) {
     if (node == root) root = nullptr;
@@ -227,13 +241,6 @@ void Forest::refer(Tree& tree, int records) {
   if (changes_list) tree.forest->unlink(tree);
   tree.records += records;
   if (changes_list) tree.forest->link(tree);
-}
-
-std::size_t Forest::bytes_in(Db db) const {
-  std::size_t bytes = 0;
-  for (const Tree* tree = live_; tree != nullptr; tree = tree->older)
-    bytes += tree->owner.db == db ? tree->bytes : 0;
-  return bytes;
 }
 
 void Forest::link(Tree& tree) {

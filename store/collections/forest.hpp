@@ -35,7 +35,12 @@ class Forest {
   void retire(Tree& tree, Node& node);
   // Whether the leaf can be given this size where it lies. If so, bytes from `offset` to `end` may change.
   bool open_in_place(Leaf& leaf, std::size_t size, std::size_t offset, std::size_t end);
-  // These three must come before any other write to a node, a leaf, or a tree or walker.
+  // These save what a write to a tree, a node, a leaf or a walker will overwrite.
+  void open(Tree& tree) {
+    if (tree.saved_in == undo_.attempt) return;
+    undo_.save(reinterpret_cast<char*>(&tree), offsetof(Tree, owner));
+    tree.saved_in = undo_.attempt;
+  }
   void open(Node& node);
   void set_parent(Leaf& leaf, Node& parent);
   template <typename T>
@@ -68,7 +73,6 @@ class Forest {
   const std::vector<Walker*>& walkers() const { return walkers_; }
 
   std::size_t bytes() const { return bytes_; }
-  std::size_t bytes_in(Db db) const;
   Heap& heap() { return heap_; }
   const Heap& heap() const { return heap_; }
   Memory& memory() const { return memory_; }
@@ -88,6 +92,7 @@ class Forest {
   T& create(Block::Kind kind);
   void free(Block block);
   void free(Leaf& leaf);
+  bool is_fresh(Leaf& leaf) const;
   void release(Ref ref);
   Leaf& leaf_at(Ref ref) const { return *reinterpret_cast<Leaf*>(heap_.at(ref)); }
   bool free_last_leaf(Node*& root);

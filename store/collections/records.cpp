@@ -42,6 +42,14 @@ Record Store::record_of(const Tree& tree) const {
   return slot ? database->record(slot.ref()) : Record();
 }
 
+std::size_t Store::tree_bytes(Db db) const {
+  std::size_t bytes = 0;
+  for (const Tree* tree = forest_.newest(); tree != nullptr; tree = tree->older) {
+    if (tree->owner.db == db && record_of(*tree)) bytes += tree->bytes;
+  }
+  return bytes;
+}
+
 std::optional<Store::Footprint> Store::footprint(const Key& key) const {
   const auto& database = databases_[key.db];
   const Slot slot = database ? database->find(key) : Slot();

@@ -129,6 +129,10 @@ Place descend(Node& root, std::size_t& rank) {
   }
 }
 
+Place last_leaf(Node& root) {
+  return root.holds_leaves ? Place{&root, root.size - 1} : last_leaf(root.node(root.size - 1));
+}
+
 std::size_t elements_before(Place place) {
   const auto& [node, index] = place;
   const std::size_t here =

@@ -35,6 +35,8 @@ Place descend(Node& root, bool paired, const Target& target);
 // The rank becomes that within the leaf. One past the last element is in the last leaf.
 Place descend(Node& root, std::size_t& rank);
 
+Place last_leaf(Node& root);
+
 std::size_t elements_before(Place place);
 // The lowest sort key that belongs to a later leaf, or 0 if there is none.
 std::uint64_t next_bound(Place place);

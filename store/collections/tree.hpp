@@ -66,6 +66,9 @@ struct Tree {
   std::array<Node*, 2> roots{};
   std::size_t size = 0;
   std::size_t bytes = 0;
+  // The packed size of the last element by rank, or 0 if unknown. A leaf can be read only from its start.
+  std::size_t last_bytes = 0;
+  std::uint64_t saved_in = 0;  // as in a Node; an attempt saves the fields up to here
   // Enough to find the key that holds it.
   struct Owner {
     Hash hash = 0;

@@ -15,6 +15,21 @@ void prefetch_victims(Database& database, Cursor position) {
   prefetch(&database.index().bucket_at(position, 4));
 }
 
+// A segment's note of its earliest deadline outlasts the key, so it is checked as the hand enters.
+bool may_have_deadlines(Database& database, Cursor position) {
+  Index& index = database.index();
+  if (!index.may_have_deadlines(position)) return false;
+  if (position > 0 && index.next_segment(position - 1) != position) return true;
+  for (Cursor at = position; at < index.next_segment(position); at = index.next_bucket(at)) {
+    const Bucket& bucket = index.bucket_at(at);
+    for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
+      if (database.record(bucket.refs[std::countr_zero(slots)]).deadline() != kNever) return true;
+    }
+  }
+  index.reset_earliest(position, kNever);
+  return false;
+}
+
 }  // namespace
 
 Hand::Victim Hand::next(const Databases& databases, bool only_timed) {
@@ -25,7 +40,7 @@ Hand::Victim Hand::next(const Databases& databases, bool only_timed) {
     Database& database = *databases[*db];
     Place& place = places_[*db];
     const Cursor position = place.travelled % kEndCursor;
-    if (only_timed && !database.index().may_have_deadlines(position)) {
+    if (only_timed && place.slot == 0 && !may_have_deadlines(database, position)) {
       place = {.travelled = place.travelled - position + database.index().next_segment(position)};
       continue;
     }

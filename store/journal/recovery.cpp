@@ -33,7 +33,9 @@ void load_store(const Directory& directory, const Survey& survey, Store& store, 
   Memory& memory = store.memory();
   const std::size_t limit = memory.limit;
   const std::size_t ceiling = replay_ceiling(memory);
-  const auto make_room = [&] { return store.free_some_flushed() || (recovery.evict && store.evict_one()); };
+  const auto make_room = [&] {
+    return store.free_some_flushed() || (store.when_full() == WhenFull::Evict && store.evict_one());
+  };
   Applier applier(store);
   const auto apply_somehow = [&](const Change& change, const Key& key) {
     for (;;) {
@@ -66,6 +68,9 @@ void check_fit(Store& store) {
   if (memory.stored() <= replay_ceiling(memory)) return;
   while (store.earliest_deadline() < store.now()) store.sweep();
   while (store.free_some_flushed()) continue;
+  // Only now is it known which keys have a deadline.
+  const bool evicts = store.when_full() == WhenFull::EvictExpiring;
+  while (evicts && memory.stored() > replay_ceiling(memory) && store.evict_one()) continue;
   if (memory.stored() > replay_ceiling(memory)) refuse_for_memory(memory, "about");
 }
 

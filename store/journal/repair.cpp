@@ -22,15 +22,11 @@ std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Ru
   Applier applier(store);
   replay(directory, survey, run, store, progress, [&](const Change& change, const Key& key) {
     const Key source = change.kind == Rename ? renamed_key(change) : key;
-    const bool is_stale = !set_in_run.contains(source.id());
-    if (is_stale && change.kind == Open) store.erase(key);  // the copy is newer
-    if (is_stale && (change.kind == Patch || (change.kind > Open && change.kind != Part))) {
-      dropped += store.erase(source) ? 1 : 0;
-    }
-    if (change.kind == Set || change.kind == Zeros || change.kind == Whole || change.kind == Open ||
-        change.kind == Rename) {
-      set_in_run.insert(key.id());
-    }
+    const bool changes_part = change.kind == Patch || (change.kind >= Rename && change.kind != Part);
+    if (changes_part && !set_in_run.contains(source.id())) dropped += store.erase(source) ? 1 : 0;
+    const bool sets =
+        change.kind == Set || change.kind == Zeros || change.kind == Whole || change.kind == Rename;
+    if (sets || (change.kind == Open && !store.find(key))) set_in_run.insert(key.id());
     applier.apply(change, key);
   });
   return dropped + applier.finish();

@@ -105,6 +105,7 @@ class Memory : public std::pmr::memory_resource {
   void* allocate_for_keys(std::size_t bytes);
   void deallocate_for_keys(void* block, std::size_t bytes);
 
+  bool is_overdrawing() const { return overdrawing_; }
   std::size_t idle() const { return idle_; }
   Keeper* oldest_keeper() const { return oldest_; }
   Pages& pages() const { return *pages_; }

@@ -24,7 +24,8 @@ struct Opened {
   explicit Opened(const fs::path& path, Millis now = 1, std::size_t limit = Memory().limit)
       : memory(limit), directory(path) {
     spdlog::set_level(spdlog::level::off);
-    journal = recover(directory, store, {.now = now, .evict = true});
+    store.set_when_full(WhenFull::Evict);
+    journal = recover(directory, store, {.now = now});
   }
 
   void set(std::string_view key, std::string_view value, Millis deadline = kNever) {
