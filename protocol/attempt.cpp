@@ -10,6 +10,20 @@ constexpr std::size_t kShortReply = 512;
 constexpr std::size_t kFreeActions = 16;
 constexpr std::size_t kActionBytes = 256;
 
+// A command that combines or copies collections needs room in proportion to them. Evicting one would make
+// that room, and the result would be useless.
+std::vector<std::uint64_t> large_inputs(const Call& call) {
+  constexpr std::size_t kMost = 64;
+  std::vector<std::uint64_t> ids;
+  if (call.spec.is(kRunsCommands) || (call.spec.keys.last == 1 && call.spec.keys.count_at == 0)) return ids;
+  for_each_key_index(call.spec.keys, call.args, [&](std::size_t index) {
+    const Key key(call.db(), call.args[index]);
+    const Record record = call.store().find(key);
+    if (record && record.has_tree() && ids.size() < kMost) ids.push_back(key.id());
+  });
+  return ids;
+}
+
 }  // namespace
 
 [[gnu::flatten]] bool Attempt::run(const Call& call) {
@@ -101,6 +115,7 @@ void Attempt::undo(const Call& call, Output::Mark start) {
   }
   for (; !when_undone_.empty(); when_undone_.pop_back()) when_undone_.back()();
   forget_actions();
+  if (failure_.need && call.spec.is(kSlow)) failure_.need->inputs = large_inputs(call);
   unsettled_ = storing = false;
   output.rewind(start);
 }

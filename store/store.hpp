@@ -137,7 +137,7 @@ class Store {
   Millis earliest_deadline() const;
   Swept sweep();
   // These two return false if nothing was left.
-  bool evict_one();
+  bool evict_one(std::span<const std::uint64_t> spared_ids = {});
   bool free_some_flushed();  // deleted trees too
   bool has_flushed() const { return !flushed_.empty() || forest_.has_dead(); }
   // Makes one more page huge. In a virtual machine this can take milliseconds.

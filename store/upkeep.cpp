@@ -61,14 +61,23 @@ Store::Swept Store::sweep() {
   return {.round_ended = true};
 }
 
-bool Store::evict_one() {
+bool Store::evict_one(std::span<const std::uint64_t> spared_ids) {
   if (free_some_flushed()) return true;  // or evicting a large collection would seem to have freed nothing
-  const auto [db, slot] = hand_.next(databases_, when_full_ == WhenFull::EvictExpiring);
-  if (!slot) return false;
-  const Record victim = databases_[db]->record(slot.ref());
-  ++(victim.deadline() < now_ ? counters_.expired : counters_.evicted);
-  remove(Key(db, victim.key()), slot);
-  return true;
+  // By the time that the spared keys have come up so often, any other would have.
+  for (std::size_t tries = 0; tries <= Slot::kHeatOfHit * spared_ids.size(); ++tries) {
+    const auto [db, slot] = hand_.next(databases_, when_full_ == WhenFull::EvictExpiring);
+    if (!slot) return false;
+    const Record victim = databases_[db]->record(slot.ref());
+    const Key key(db, victim.key());
+    if (std::ranges::find(spared_ids, key.id()) != spared_ids.end()) {
+      slot.warm();
+      continue;
+    }
+    ++(victim.deadline() < now_ ? counters_.expired : counters_.evicted);
+    remove(key, slot);
+    return true;
+  }
+  return false;
 }
 
 bool Store::promotable() const {

@@ -40,7 +40,8 @@ Room::Answer Room::ask(const Need& need) {
                         need.bytes + memory_.margin() > memory_.usable();
   if (hopeless) return {.refusal = need.keys > 0 || need.to_store ? kCanNeverFit : kBuffersFull};
   // A transaction that stopped halfway may yet delete as much as it has added.
-  if (need.keys > 0 && !make_key_room(need.keys) && need.bytes == 0) return {.refusal = kStoreFull};
+  if (need.keys > 0 && !make_key_room(need.keys, need.inputs) && need.bytes == 0)
+    return {.refusal = kStoreFull};
   return {.must_wait = need.bytes > 0};
 }
 
@@ -161,16 +162,16 @@ Room::Outlook Room::make_room(const Need& need, const Holders::Others& others) {
   const auto may_evict = [&] {
     return memory_.buffers() + need.bytes <= half() || (others.moving <= tolerance() && fits_without(0));
   };
-  while (!memory_.has_room(wanted) && may_evict() && evict_key()) continue;
+  while (!memory_.has_room(wanted) && may_evict() && evict_key(need.inputs)) continue;
   if (memory_.has_room(need.bytes)) return Outlook::Fits;
   // With no key left, what remains stored is the empty databases.
   return others.moving > 0 ? Outlook::WaitForMoving : Outlook::WaitForWaiting;
 }
 
-bool Room::make_key_room(std::size_t bytes) {
+bool Room::make_key_room(std::size_t bytes, std::span<const std::uint64_t> spared) {
   if (bytes > memory_.ceiling()) return false;
   while (memory_.stored() + bytes > memory_.ceiling()) {
-    if (!free_dead_keys() && !evict_key()) return false;
+    if (!free_dead_keys() && !evict_key(spared)) return false;
   }
   return true;
 }
@@ -187,9 +188,9 @@ bool Room::free_dead_keys() {
   return true;
 }
 
-bool Room::evict_key() {
+bool Room::evict_key(std::span<const std::uint64_t> spared) {
   earn_looks(4);
-  return evicts() && store_.accepts_writes() && store_.evict_one();
+  return evicts() && store_.accepts_writes() && store_.evict_one(spared);
 }
 
 void Room::earn_looks(std::int64_t looks) {

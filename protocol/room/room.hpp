@@ -19,6 +19,7 @@ struct Need {
   std::size_t buffer = 0;  // the size of the request or the reply that it is for, if it is for one
   std::size_t pass = 0;    // if it is for input, the pass that this may take
   bool to_store = false;
+  std::vector<std::uint64_t> inputs;  // the ids of keys that must not be evicted for it
 };
 
 // The memory policy: who gives way when something does not fit, and who waits. It acts only between
@@ -93,9 +94,9 @@ class Room {
   void put_newest_first();
   std::optional<Verdict> serve_line();
   Outlook make_room(const Need& need, const Holders::Others& others);
-  bool make_key_room(std::size_t bytes);
+  bool make_key_room(std::size_t bytes, std::span<const std::uint64_t> spared = {});
   bool free_dead_keys();
-  bool evict_key();
+  bool evict_key(std::span<const std::uint64_t> spared);
   void earn_looks(std::int64_t looks);
 
   Store& store_;

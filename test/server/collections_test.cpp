@@ -33,6 +33,16 @@ TEST_CASE("a script may overwrite a large field again and again") {
   CHECK(limited.call({"HSTRLEN", "h", "f"}) == ":200003");
 }
 
+TEST_CASE("a command does not evict the collections that it combines or copies") {
+  Connected cache({"--no-journal", "--maxmemory", "16mb", "--evict"});
+  cache.client.count_replies(40'000, ":1", [](size_t i) { return Words{"SADD", "s", numbered(i)}; });
+  for (const Words& command :
+       {Words{"COPY", "s", "t"}, {"SUNIONSTORE", "t", "s", "u"}, {"ZUNIONSTORE", "t", "1", "s"}}) {
+    CHECK(cache.call(command) == Starts{"-OOM"});
+    CHECK(cache.call({"SCARD", "s"}) == ":40000");
+  }
+}
+
 TEST_CASE("--evict=expiring takes only keys with a deadline, also when a restart must drop some") {
   const TempDir dir;
   const auto flags = [&](const std::string& limit) {
