@@ -19,6 +19,7 @@ inline std::chrono::microseconds wall_time() {
 struct Settings {
   std::string password;
   std::chrono::milliseconds script_timeout{5000};  // 0 for never
+  unsigned keyspace_events = 0;                    // see protocol/settings/event_classes.hpp
   std::map<std::string, std::string> shown;        // by CONFIG GET
 };
 
