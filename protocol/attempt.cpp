@@ -31,6 +31,7 @@ std::vector<std::uint64_t> large_inputs(const Call& call) {
   Output& output = call.reply.output();
   const Output::Mark start = output.mark();
   adds_ = false;
+  request = &call;
   writable = store.accepts_writes();
   try {
     if (output.room(kShortReply) == nullptr) output.require_whole();
@@ -116,6 +117,7 @@ void Attempt::undo(const Call& call, Output::Mark start) {
   for (; !when_undone_.empty(); when_undone_.pop_back()) when_undone_.back()();
   forget_actions();
   if (failure_.need && call.spec.is(kSlow)) failure_.need->inputs = large_inputs(call);
+  if (call.client.wait) call.client.wait->goes_on = call.client.wait->asleep = false;
   unsettled_ = storing = false;
   output.rewind(start);
 }

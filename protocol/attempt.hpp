@@ -5,6 +5,7 @@
 namespace miftah {
 
 struct Call;
+class Session;
 
 // Thrown to undo the attempt, and to answer with this error in place of trying again.
 struct Stopped {
@@ -39,6 +40,8 @@ class Attempt {
   // Before each command that writes.
   void note_write(const Call& call);
 
+  const Call* request = nullptr;  // as the client sent it, while others may run within it
+  Session* session = nullptr;
   // Decided beforehand, so that a journal that fails midway never cuts a transaction in two.
   bool writable = true;
   bool wrote = false;                      // since the session's turn began

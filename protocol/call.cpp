@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -47,6 +48,13 @@ bool has_overlong_key(const Call& call) {
   call.reject(arity_error(call.spec.name));
 }
 
+[[gnu::noinline]] void reject_subscriber(const Call& call) {
+  call.reject(
+      fmt::format("ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are "
+                  "allowed in this context",
+                  call.spec.name));
+}
+
 [[gnu::noinline]] void queue(const Call& call) {
   call.client.transaction->push({call.spec, call.key.hash}, call.args);
   call.reply.status("QUEUED");
@@ -76,6 +84,8 @@ std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name)
   if (!spec.known() || (spec.is(kLineOnly) && !call.speaks(Dialect::Line))) return reject_unknown(call);
   if (!spec.takes(given)) return reject_arity(call);
   if (spec.is(kHasSubcommands) && given > 0) return dispatch_subcommand(call);
+  if (call.client.mode.subscribed && call.speaks(Dialect::Resp2) && !spec.is(kWhileSubscribed))
+    return reject_subscriber(call);
   if (has_overlong_key(call)) return call.reject("ERR key is too long: the limit is 65535 bytes");
   if (spec.writes() && !call.attempt.writable) return call.reject(kJournalFailing);
   if (call.client.queueing() && !spec.is(kNotQueued)) return queue(call);
@@ -86,7 +96,7 @@ void run(const Call& call) {
   const CommandSpec& spec = call.spec;
   if (spec.writes()) call.attempt.note_write(call);
   if (spec.is(kRunsCommands)) call.attempt.make_undoable(call);
-  spec.run(call);
+  call.service.uses_messaging() ? call.service.messaging().run(call) : spec.run(call);
   call.attempt.storing = false;
   ++call.service.statistics.work.commands;
 }

@@ -26,6 +26,8 @@ struct Call {
   Db db() const { return client.mode.db; }
   bool speaks(Dialect dialect) const { return client.mode.dialect == dialect; }
 
+  bool may_wait() const { return !attempt.request->spec.is(kRunsCommands); }
+
   // A lookup that counts as a hit or a miss.
   Record read(const Key& wanted) const {
     const Record record = store().find(wanted);

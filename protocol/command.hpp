@@ -45,7 +45,9 @@ constexpr unsigned kNeedsNoUndo = 128;  // nothing can fail once it has changed 
 constexpr unsigned kRunsCommands = 256;
 constexpr unsigned kActsOutside = 512;  // no undo can take it back, so a transaction runs it last
 constexpr unsigned kEndsTransaction = 1024;
-constexpr unsigned kStoresValue = 2048;  // as it is, so that a large one needs no copy
+constexpr unsigned kStoresValue = 2048;      // as it is, so that a large one needs no copy
+constexpr unsigned kWhileSubscribed = 4096;  // allowed to a RESP2 subscriber
+constexpr unsigned kPublishes = 8192;
 
 struct Call;
 

@@ -40,6 +40,19 @@ void Output::append(Slice value) {
   shared_bytes_ += shares_.back().value.size;
 }
 
+void Output::append_all(Output& other) {
+  if (text_.capacity() == 0 && shares_.empty()) return take_from(other, 0);
+  const Memory::Overdraft overdraft(text_.memory(), true);
+  std::size_t from = 0;
+  for (Share& share : other.shares_) {
+    append(other.text_.view().substr(from, share.at - from));
+    append(std::move(share.value));
+    from = share.at;
+  }
+  append(other.text_.view().substr(from));
+  other.rewind({});
+}
+
 void Output::insert(Mark mark, std::string_view text) {
   char* end = room(text.size());
   if (end == nullptr) return;

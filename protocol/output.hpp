@@ -30,6 +30,8 @@ class Output {
   void wrote(const char* end) { text_.extend_to(end); }
   void append(std::string_view text);
   void append(Slice value);
+  // Empties `other`, of which nothing has been sent. The memory is as good as booked, so it is not asked for.
+  void append_all(Output& other);
   Mark mark() const { return {text_.size(), shares_.size()}; }
   void insert(Mark mark, std::string_view text);
   void rewind(Mark mark);

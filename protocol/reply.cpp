@@ -91,10 +91,14 @@ void Reply::text(std::string_view bytes) {
 [[gnu::noinline]] void Reply::value_part(Record record, std::size_t offset, std::size_t size) {
   const std::string_view bytes = record.value().substr(offset, size);
   if (size < kBlobBytes || values_ == Values::Copied) return text(bytes);
-  if (is_line() && !fits_line(bytes)) return;
-  is_line() ? output_.append("VALUE ") : header('$', std::ssize(bytes));
   Slice shared = record.share();
-  output_.append(Slice{std::move(shared.blob), shared.offset + offset, size});
+  shared_text({std::move(shared.blob), shared.offset + offset, size});
+}
+
+void Reply::shared_text(Slice value) {
+  if (is_line() && !fits_line(value.view())) return;
+  is_line() ? output_.append("VALUE ") : header('$', std::ssize(value.view()));
+  output_.append(std::move(value));
   output_.append(is_line() ? "\n" : "\r\n");
 }
 

@@ -42,6 +42,10 @@ class Reply {
   void map(std::size_t pairs);
   void set(std::size_t count);
   void null_array();
+  // A message that answers no request.
+  void push(std::size_t count) { header(is_resp3() ? '>' : '*', static_cast<std::int64_t>(count)); }
+  // A text that is not copied.
+  void shared_text(Slice value);
   void number(double value);
   bool is_resp3() const { return dialect_ == Dialect::Resp3; }
   // A value that RESP3 marks with `type`, and RESP2 sends as text.

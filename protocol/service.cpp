@@ -1,6 +1,7 @@
 #include "protocol/service.hpp"
 
 #include "protocol/lua/scripts.hpp"
+#include "protocol/messaging/messaging.hpp"
 
 namespace miftah {
 
@@ -23,6 +24,19 @@ std::chrono::microseconds Service::tick() {
 Scripts& Service::scripts() {
   if (!scripts_) scripts_ = std::make_unique<Scripts>(*this);
   return *scripts_;
+}
+
+Messaging& Service::messaging() {
+  if (!messaging_) messaging_ = std::make_unique<Messaging>(*this);
+  return *messaging_;
+}
+
+Room::Instant Service::next_timeout() const {
+  return messaging_ ? messaging_->blocking.next_timeout() : Room::Instant::max();
+}
+
+void Service::time_out(Room::Instant now) {
+  if (messaging_) messaging_->blocking.time_out(now);
 }
 
 }  // namespace miftah

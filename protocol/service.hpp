@@ -9,6 +9,7 @@
 namespace miftah {
 
 class Compactor;
+class Messaging;
 class Scripts;
 
 inline std::chrono::microseconds wall_time() {
@@ -32,7 +33,13 @@ struct Service {
 
   // Reads the clock, and sets the store's. Time stands still in between, so within any one command.
   std::chrono::microseconds tick();
+  // These are made at their first use.
   Scripts& scripts();
+  Messaging& messaging();
+  bool uses_messaging() const { return messaging_ != nullptr; }
+  // Of blocked clients.
+  Room::Instant next_timeout() const;
+  void time_out(Room::Instant now);
 
   Store& store;
   Room room;
@@ -45,10 +52,13 @@ struct Service {
 
   // A command never calls into another connection. It may look at them, and name those that need a turn.
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };
+  std::function<bool(Handle)> has_hung_up = [](Handle /*client*/) { return false; };
   std::vector<Handle> woken;
+  bool has_ready_keys = false;  // for blocked clients
 
  private:
   std::unique_ptr<Scripts> scripts_;
+  std::unique_ptr<Messaging> messaging_;
 };
 
 }  // namespace miftah

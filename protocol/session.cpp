@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -9,7 +10,6 @@ namespace {
 
 constexpr std::chrono::microseconds kTimeSlice{300};
 constexpr std::size_t kWordsAhead = 1024;
-constexpr std::size_t kKeptWords = 8 * kWordsAhead;
 constexpr std::string_view kBlanks = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -75,9 +75,14 @@ Inbox::Expected Session::expected_input() const {
 }
 
 Holding Session::holding() const {
-  const Transaction* transaction = client_.transaction.get();
-  if (transaction == nullptr) return {.input = inbox_.held()};
-  return {.input = inbox_.held() + transaction->queue_bytes(), .lasting = transaction->watch_bytes()};
+  Holding holding{.input = inbox_.held() + (client_.wait ? client_.wait->bytes() : 0)};
+  if (is_asleep()) holding.lasting = std::exchange(holding.input, 0);
+  if (client_.transaction) {
+    holding.input += client_.transaction->queue_bytes();
+    holding.lasting += client_.transaction->watch_bytes();
+  }
+  if (client_.mailbox) holding.output = holding.unsent = holding.mail = client_.mailbox->mail.size();
+  return holding;
 }
 
 std::size_t Session::awaited_bytes() const {
@@ -116,6 +121,8 @@ Session::Served Session::serve(Output& output) {
   if (&output == &workspace_.output) output.lend(enough + enough / 4 + kKiB);
   Reply reply(output, client_.mode.dialect);
   Served served;
+  if (client_.mailbox) served.ticket = take_mail(output);
+  workspace_.attempt.session = this;
   client_.active_at = store.now();
   workspace_.attempt.wrote = false;
   store.offer(inbox_.blob());
@@ -125,7 +132,10 @@ Session::Served Session::serve(Output& output) {
     store.visit_ahead({workspace_.keys.data(), workspace_.batch_size}, [&](std::size_t i) {
       const Request& request = workspace_.requests[i];
       const std::uint64_t long_steps = store.counters().long_steps;
-      if (!execute(request, workspace_.keys[i], reply)) return false;
+      if (!execute(request, workspace_.keys[i], reply)) {
+        served.yielded = true;
+        return false;
+      }
       rest.remove_prefix(request.length);
       habit_.note(request.length);
       const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size ||
@@ -139,7 +149,7 @@ Session::Served Session::serve(Output& output) {
 
   store.offer(nullptr);
   inbox_.keep_after(workspace_.input, all.size() - (client_.leaving ? 0 : rest.size()));
-  if (service().journal != nullptr) served.ticket = service().journal->ticket(workspace_.attempt.wrote);
+  if (service().journal != nullptr) served.ticket |= service().journal->ticket(workspace_.attempt.wrote);
   return served;
 }
 
@@ -207,42 +217,11 @@ bool Session::execute(const Request& request, Key& key, Reply& reply) {
   if (spec.effect == Effect::Adds || spec.is(kRunsCommands)) service().room.prepare_write(request.length);
   const Call call{service(), workspace_.attempt, client_, reply, spec, args, key};
   call.attempt.script_time = {};
-  if (pause_for(Reason::RoomToRun) != nullptr) [[unlikely]] {
-    return resume_request(call);
-  }
-  return call.attempt.run(call) || settle_failure(call);
-}
-
-bool Session::resume_request(const Call& call) {
-  call.attempt.script_time = pause_->script_time;
-  if (!pause_->refusal.empty()) {
-    call.refuse(pause_->refusal);
-  } else if (!call.attempt.run(call) && !settle_failure(call)) {
-    return false;
-  }
-  pause_.reset();
-  return true;
-}
-
-// After an attempt was undone: tries again, refuses, or pauses and returns false.
-bool Session::settle_failure(const Call& call) {
-  do {
-    const auto& [need, error] = call.attempt.failure();
-    const Room::Answer answer = need ? service().room.ask(*need) : Room::Answer{.refusal = error};
-    if (need && answer.must_wait) {
-      Need with_words = *need;  // the list is freed while it waits
-      with_words.bytes += workspace_.words.capacity() > kKeptWords
-                              ? workspace_.words.capacity() * sizeof(std::string_view)
-                              : 0;
-      pause(Reason::RoomToRun, with_words);
-      return false;
-    }
-    if (!answer.refusal.empty()) {
-      call.refuse(answer.refusal);
-      break;
-    }
-  } while (!call.attempt.run(call));
-  return true;
+  const Output::Mark start = reply.output().mark();
+  const bool is_resumed = pause_for(Reason::RoomToRun) != nullptr;
+  if (!(is_resumed ? resume_request(call) : call.attempt.run(call) || settle_failure(call))) return false;
+  const bool is_plain = !client_.wait && !client_.mailbox && client_.mode.replies == Client::Replies::On;
+  return (is_plain && !service().has_ready_keys) || follow_up(call, start);
 }
 
 bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
@@ -269,49 +248,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   return false;
 }
 
-// Pausing and leaving
-
-void Session::pause(Reason reason, Need need) {
-  const Pause* earlier = pause_for(reason);
-  const bool again = earlier != nullptr && earlier->stage == Pause::Stage::Granted;
-  if (again)
-    need.bytes = std::max(need.bytes, earlier->asked + earlier->asked / 64 + kKiB);  // or it might never end
-  service().room.wait(client_.handle, need, again);
-  pause_ = std::make_unique<Pause>(
-      Pause{.reason = reason, .asked = need.bytes, .script_time = workspace_.attempt.script_time});
-}
-
-// For a request that cannot even be taken in. `unfinished` is what has come of it, if nothing lies before it.
-void Session::pause_or_skip(Reason reason, const Need& need, std::optional<std::string_view> unfinished,
-                            Output& output) {
-  const bool refused = pause_for(reason) != nullptr && !pause_->refusal.empty();
-  const std::string_view error = refused ? pause_->refusal : service().room.ask(need).refusal;
-  if (error.empty()) return pause(reason, need);
-  pause_.reset();
-  const bool is_line = client_.mode.dialect == Dialect::Line;
-  if (unfinished && client_.queueing() && !client_.transaction->doomed()) {
-    client_.transaction->doom(error);
-  } else if (unfinished && (is_line ? !unfinished->empty() : unfinished->starts_with('*'))) {
-    is_line ? line_parser_.skip_request() : resp_parser_.skip_request();
-    output.secure(error.size() + kKiB);
-    Reply(output, client_.mode.dialect).error(error);
-  } else {
-    note_eviction(holding().bytes() + output.held());
-    dismiss(error, output);
-  }
-}
-
-void Session::resume(std::string_view refusal) {
-  pause_->stage = Pause::Stage::Granted;
-  pause_->refusal = refusal;
-}
-
-void Session::reconsider() {
-  if (!pause_) return;
-  service().room.stop_waiting(client_.handle);
-  pause_->stage = Pause::Stage::Cancelled;
-  pause_->refusal = {};
-}
+// Leaving
 
 void Session::finish(Output& output) {
   const std::string_view rest = input();
@@ -331,6 +268,7 @@ void Session::dismiss(std::string_view error, Output& output) {
   Reply(output, client_.mode.dialect == Dialect::Unknown ? Dialect::Line : client_.mode.dialect).error(error);
   client_.leaving = true;
   client_.transaction.reset();
+  client_.wait.reset();
   pause_.reset();
 }
 
@@ -344,6 +282,9 @@ void Session::release() {
   service().room.forget(client_.handle);
   client_.leaving = true;
   client_.transaction.reset();
+  if (service().uses_messaging()) service().messaging().forget(client_);
+  client_.wait.reset();
+  client_.mailbox.reset();
   inbox_.release();
   pause_.reset();
 }

@@ -18,6 +18,7 @@ struct Workspace {
     std::uint32_t length;
   };
   static constexpr std::size_t kOutputBytes = 320 * kKiB;
+  static constexpr std::size_t kKeptWords = 8 * kKiB;
 
   explicit Workspace(Service& the_service);
   // Empties it after a turn, and gives back what a large request or reply made it grow by.
@@ -69,12 +70,18 @@ class Session {
   void note_eviction(std::size_t held);
   void release();
 
-  bool paused() const { return pause_ && pause_->stage == Pause::Stage::Waiting; }
+  // Moves its mail to the output, which must then wait for the ticket.
+  Ticket take_mail(Output& output);
+  // For a session that is asleep, during another's turn. Any reply goes to its mailbox.
+  void run_waiting_request();
+
+  bool is_asleep() const { return client_.wait && client_.wait->asleep; }
+  bool paused() const { return (pause_ && pause_->stage == Pause::Stage::Waiting) || is_asleep(); }
   // Lets it try again; or with an error, has it refuse what it was waiting to do.
   void resume(std::string_view refusal);
   // Lets it try again without waiting for its place, now that its replies are gone.
   void reconsider();
-  bool is_idle() const { return !pause_ && inbox_.held() == 0 && !client_.transaction; }
+  bool is_idle() const { return !pause_ && inbox_.held() == 0 && !client_.transaction && !client_.mailbox; }
 
   Workspace& workspace() const { return workspace_; }
   Client& client() { return client_; }
@@ -109,6 +116,8 @@ class Session {
   bool execute(const Request& request, Key& key, Reply& reply);
   [[gnu::cold, gnu::noinline]] bool resume_request(const Call& call);
   [[gnu::cold, gnu::noinline]] bool settle_failure(const Call& call);
+  [[gnu::noinline]] bool follow_up(const Call& call, Output::Mark start);
+  bool end_request(Output& output, Output::Mark start);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
   void pause(Reason reason, Need need);
   void pause_or_skip(Reason reason, const Need& need, std::optional<std::string_view> unfinished,

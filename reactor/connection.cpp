@@ -19,7 +19,7 @@ constexpr std::string_view kTooManyClients = "ERR max number of clients reached"
 
 }  // namespace
 
-static_assert(sizeof(Connection) <= 152, "an idle connection should cost little");
+static_assert(sizeof(Connection) <= 176, "an idle connection should cost little");
 
 Connection::Connection(Descriptor socket, Workspace& shared, bool surplus)
     : surplus_(surplus), socket_(std::move(socket)), session_(shared, socket_.descriptor()) {
@@ -43,12 +43,17 @@ Connection::Turn Connection::advance() {
 // Reading
 
 Connection::Turn Connection::serve_requests() {
+  if (session_.is_asleep() && socket_.may_have_hung_up() && socket_.has_hung_up()) return Turn::Finished;
+  if (session_.client().mailbox) return deliver_mail();
   if (session_.paused()) return socket_.was_reset() ? Turn::Finished : Turn::Waiting;
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
-  Output& output = workspace().output;
+  const Ticket ticket = run_requests(workspace().output);
+  return socket_.broken() ? Turn::Finished : deliver(ticket);
+}
+
+Ticket Connection::run_requests(Output& output) {
   if (!backlog_) receive(output);
-  if (socket_.broken()) return Turn::Finished;
-  if (session_.paused()) return Turn::Waiting;
+  if (socket_.broken() || session_.paused()) return {};
 
   if (surplus_) session_.dismiss(kTooManyClients, output);
   const bool was_short = session_.input().size() < kShortInput;
@@ -57,7 +62,21 @@ Connection::Turn Connection::serve_requests() {
   sends_little_ = was_short && session_.input().empty();
   if (socket_.ended() && !backlog_) session_.finish(output);
   socket_.gather_input(session_.awaited_bytes());
-  return deliver(served.ticket);
+  return served.ticket;
+}
+
+// Requests are run too, or a flood of mail would keep the client from unsubscribing.
+Connection::Turn Connection::deliver_mail() {
+  keep_unsent();
+  unsent_->ticket = session_.take_mail(unsent_->output);
+  const bool has_input = backlog_ || socket_.readable() || socket_.ended();
+  if (has_input && !session_.paused()) unsent_->ticket |= run_requests(unsent_->output);
+  return drain_replies();
+}
+
+void Connection::keep_unsent() {
+  unsent_ = std::make_unique<Unsent>(service().store.memory());
+  state_ = State::Writing;
 }
 
 std::optional<Key> Connection::read_ahead() {
@@ -86,10 +105,9 @@ Connection::Turn Connection::deliver(Ticket ticket) {
   if (may_send && !send(output)) return Turn::Finished;
   if (output.empty()) return after_replies();
 
-  unsent_ = std::make_unique<Unsent>(service().store.memory());
+  keep_unsent();
   unsent_->ticket = ticket;
   unsent_->output.take_from(output, Workspace::kOutputBytes);
-  state_ = State::Writing;
   return may_send ? Turn::Yielded : Turn::Held;
 }
 
@@ -98,7 +116,8 @@ Connection::Turn Connection::after_replies() {
     close();
     return discard_input();
   }
-  return backlog_ || socket_.readable() || socket_.ended() ? Turn::Yielded : Turn::Waiting;
+  const bool has_input = backlog_ || socket_.readable() || socket_.ended();
+  return has_input || session_.client().mailbox ? Turn::Yielded : Turn::Waiting;
 }
 
 // Writing
@@ -137,8 +156,8 @@ Connection::Turn Connection::absorb_input() {
     return Turn::Waiting;
   backlog_ = true;
   receive(output);
-  if (session_.input().size() > output.size() && !session_.paused()) {
-    unsent_->ticket = session_.serve(output).ticket;
+  if (session_.input().size() > holding().unsent && !session_.paused()) {
+    unsent_->ticket |= session_.serve(output).ticket;
   } else {
     session_.keep_input();
   }
@@ -188,14 +207,17 @@ void Connection::time_out() {
 
 Holding Connection::holding() const {
   Holding holding = session_.holding();
-  holding.output = unsent_ ? unsent_->output.held() : 0;
-  holding.unsent = unsent_ ? unsent_->output.size() : 0;
+  holding.output += unsent_ ? unsent_->output.held() : 0;
+  holding.unsent += unsent_ ? unsent_->output.size() : 0;
   return holding;
 }
 
 Traffic Connection::traffic() const {
   const auto [sent, read] = socket_.peers_progress();
-  return {sent, read, (on_ready_list && !session_.paused()) || on_held_list};
+  const bool can_move = socket_.readable() || socket_.writable();  // mail gives even a deaf client turns
+  return {sent, read,
+          (on_ready_list && can_move && !session_.paused()) || on_held_list ||
+              (session_.is_asleep() && !unsent_)};
 }
 
 Peer Connection::describe() {
@@ -203,7 +225,7 @@ Peer Connection::describe() {
           .address = Address::remote_end(socket_.descriptor()).text(),
           .local_address = Address::local_end(socket_.descriptor()).text(),
           .input_bytes = session_.kept_input(),
-          .output_bytes = unsent_ ? unsent_->output.size() : 0};
+          .output_bytes = holding().unsent};
 }
 
 }  // namespace miftah

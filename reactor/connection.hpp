@@ -60,6 +60,9 @@ class Connection {
   Turn drain_replies();
   Turn discard_input();
 
+  Turn deliver_mail();
+  Ticket run_requests(Output& output);
+  void keep_unsent();
   void receive(Output& output, std::size_t at_most = SIZE_MAX);
   Turn deliver(Ticket ticket);
   bool send(Output& output);

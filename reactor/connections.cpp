@@ -20,6 +20,7 @@ Connection& take_first(std::deque<Connection*>& list) {
 
 Connections::Connections(Service& service) : workspace_(service) {
   service.list_peers = [this] { return list_peers(); };
+  service.has_hung_up = [this](Handle client) { return by_descriptor_[client]->socket().has_hung_up(); };
 }
 
 void Connections::add(Descriptor socket, bool surplus) {
@@ -115,7 +116,13 @@ void Connections::remove(Connection& connection) {
   workspace_.service.store.memory().fixed -= kIdleConnectionBytes;
 }
 
+Instant Connections::next_deadline() const {
+  return std::min({next_deadline_, workspace_.service.room.next_look(), workspace_.service.next_timeout()});
+}
+
 void Connections::time_out_overdue(Instant now) {
+  workspace_.service.time_out(now);
+  wake_named();
   if (now < next_deadline_) return;
   next_deadline_ = Instant::max();
   for (const auto& connection : by_descriptor_) {
@@ -146,7 +153,9 @@ void Connections::make_room(Instant now, Instant until) {
 void Connections::wake_named() {
   for (const Handle client : workspace_.service.woken) {
     Connection& connection = *by_descriptor_[client];
-    if (connection.session().client().killed) connection.drop();
+    const Client& named = connection.session().client();
+    if (named.mailbox) named.mailbox->named = false;
+    if (named.killed) connection.drop();
     make_ready(connection);
   }
   workspace_.service.woken.clear();

@@ -24,17 +24,18 @@ class Connections : private Clients {
   void time_out_overdue(Instant now);
   // Does what the memory policy decides for the clients that wait for room.
   void make_room(Instant now, Instant until);
+  // Gives a turn to the clients that commands or tasks have named.
+  void wake_named();
 
   std::size_t size() const { return size_; }
   bool any_ready() const { return !ready_.empty() || verdicts_left_; }
-  Instant next_deadline() const { return std::min(next_deadline_, workspace_.service.room.next_look()); }
+  Instant next_deadline() const;
 
  private:
   void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
   void remove(Connection& connection);
-  void wake_named();
   Holding holding(Handle client) const override { return by_descriptor_[client]->holding(); }
   Traffic traffic(Handle client) const override { return by_descriptor_[client]->traffic(); }
   std::vector<Peer> list_peers();

@@ -48,6 +48,7 @@ void Loop::run() {
     meter_.note_input(start);
     service_.tick();
     executor_.run_due(start);
+    connections_.wake_named();
     commit();
 
     now = Clock::now();

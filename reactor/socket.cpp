@@ -1,6 +1,7 @@
 #include "reactor/socket.hpp"
 
 #include <linux/sockios.h>
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
@@ -61,6 +62,11 @@ void Socket::gather_input(std::size_t awaited) {
   if (steps == std::exchange(gathered_steps_, steps)) return;
   const int low_water = std::max(1, static_cast<int>(steps * kStep));
   ::setsockopt(descriptor(), SOL_SOCKET, SO_RCVLOWAT, &low_water, sizeof low_water);
+}
+
+bool Socket::has_hung_up() const {
+  pollfd peer{.fd = descriptor(), .events = POLLRDHUP};
+  return ::poll(&peer, 1, 0) > 0;
 }
 
 void Socket::shut_down_writing() const {

@@ -31,6 +31,9 @@ class Socket {
   bool writable() const { return writable_; }
   bool ended() const { return ended_; }          // no more input will come
   bool was_reset() const { return was_reset_; }  // known without reading what came before
+  // Whether the peer has finished sending: as far as events have told, and as the kernel knows now.
+  bool may_have_hung_up() const { return saw_hangup_or_urgent_; }
+  bool has_hung_up() const;
   bool broken() const { return broken_; }
   // The bytes that the peer has sent and read, whatever of them is still in the kernel's buffers.
   std::pair<std::uint32_t, std::uint32_t> peers_progress() const;

@@ -31,6 +31,13 @@ struct Change {
     Part = 18,         // `bytes` is part of the next change's field, or if `number` is 1, of its bytes
   };
 
+  // Why a key is gone. The journal does not keep it.
+  enum class Cause : std::uint8_t { Command, Deadline, Eviction };
+
+  bool only_removes() const {
+    return kind == Kind::Gone || kind == Kind::Remove || kind == Kind::Erase || kind == Kind::EraseFields;
+  }
+
   static Change set(Db db, std::string_view key, std::string_view value, Millis deadline) {
     return {.kind = Kind::Set, .db = db, .key = key, .bytes = value, .deadline = deadline};
   }
@@ -46,6 +53,7 @@ struct Change {
   Kind kind;
   Db db = 0;
   Type type = Type::String;
+  Cause cause = Cause::Command;
   std::string_view key;
   std::string_view bytes;
   std::size_t number = 0;

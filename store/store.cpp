@@ -48,7 +48,7 @@ void Store::prefetch_records(std::span<const Key> keys) const {
   if (!slot) return {};
   if (database->record(slot.ref()).deadline() < now_) [[unlikely]] {
     if (to_read && !accepts_writes()) return {};  // a failing journal has no room to note that it is gone
-    remove(key, slot);
+    remove(key, slot, Change::Cause::Deadline);
     ++counters_.expired;
     return {};
   }
@@ -193,14 +193,14 @@ void Store::set_deadline(const Key& key, Millis deadline) {
 
 bool Store::erase(const Key& key) {
   const Slot slot = locate(key);
-  if (slot) remove(key, slot);
+  if (slot) remove(key, slot, Change::Cause::Command);
   return static_cast<bool>(slot);
 }
 
 // Announces first, because the sweep and eviction pass key bytes that lie in the record.
-void Store::remove(const Key& key, Slot slot) {
+void Store::remove(const Key& key, Slot slot, Change::Cause cause) {
   Database& database = to_change(key.db);
-  announce(key, {.kind = Kind::Gone, .db = key.db, .key = key.bytes});
+  announce(key, {.kind = Kind::Gone, .db = key.db, .cause = cause, .key = key.bytes});
   database.erase(key.hash, slot);
 }
 
@@ -214,14 +214,17 @@ void Store::flush(Db db) {
   ++flushes_[db];
   ++counters_.changes;
   if (journal_ != nullptr) journal_->append({.kind = Kind::Flush, .db = db});
+  if (listener_ != nullptr) listener_->note_flush(db);
 }
 
 void Store::announce(const Key& key, const Change& change) {
   ++counters_.changes;
   watches_.note_change(key, undo_.active);
-  if (journal_ == nullptr) return;
-  journal_->append(change);
-  counters_.long_steps += journal_->wants_commit() ? 1 : 0;
+  if (journal_ != nullptr) {
+    journal_->append(change);
+    counters_.long_steps += journal_->wants_commit() ? 1 : 0;
+  }
+  if (listener_ != nullptr) listener_->note_change(key, change);
 }
 
 bool Store::accepts_writes() const {
@@ -262,6 +265,7 @@ void Store::end(bool kept) {
   undo_.end();
   watches_.settle(kept);
   if (journal_ != nullptr) journal_->end_tentative(kept);
+  if (listener_ != nullptr) listener_->end_attempt(kept);
 }
 
 std::size_t Store::size() const {

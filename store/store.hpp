@@ -19,7 +19,7 @@ struct StoreFull : NoRoom {
   using NoRoom::NoRoom;
 };
 
-// All the keys. Every change passes through here, and on to the journal and the watchers.
+// All the keys. Every change passes through here, and on to the journal, the watchers and the listener.
 //
 // Any lookup may expire a key, and freeing one record moves another. So a Record dies at the next
 // non-const call, and bytes passed in must not point into the store.
@@ -32,9 +32,19 @@ class Store {
     std::uint64_t long_steps = 0;  // changes whose cost grows with the data, after which time may be up
   };
 
+  // Hears of each change once, after the journal. It must not use the store meanwhile.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void note_change(const Key& key, const Change& change) = 0;
+    virtual void note_flush(Db db) = 0;
+    virtual void end_attempt(bool kept) = 0;
+  };
+
   explicit Store(Memory& memory) : memory_(memory), undo_(memory), forest_(memory, undo_), watches_(memory) {}
 
   void record_to(Journal* journal) { journal_ = journal; }
+  void tell(Listener* listener) { listener_ = listener; }
   // Eviction needs to know which keys are in use, which costs a little on each hit.
   void set_when_full(WhenFull when_full) { when_full_ = when_full; }
   WhenFull when_full() const { return when_full_; }
@@ -177,13 +187,14 @@ class Store {
   Database& admit(const Key& key, Slot slot, std::size_t value_size, Millis deadline);
   Slice slice_of(std::string_view value);
   Slice patchable(Database& database, Ref ref, std::size_t offset, std::size_t length);
-  [[gnu::noinline]] void remove(const Key& key, Slot slot);
+  [[gnu::noinline]] void remove(const Key& key, Slot slot, Change::Cause cause);
   std::size_t tree_bytes(Db db) const;
   void share(const Key& from, const Key& to);
   void end(bool kept);
 
   Memory& memory_;
   Journal* journal_ = nullptr;
+  Listener* listener_ = nullptr;
   Millis now_ = 0;
   WhenFull when_full_ = WhenFull::Refuse;
   std::size_t ceiling_ = SIZE_MAX;

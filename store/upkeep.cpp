@@ -52,7 +52,7 @@ Store::Swept Store::sweep() {
       const Slot slot = index.find(hash, [&](Ref ref) {
         return database.record(ref).deadline() < now_ && hash_key(database.record(ref).key()) == hash;
       });
-      remove(Key(sweep_db_, database.record(slot.ref()).key(), hash), slot);
+      remove(Key(sweep_db_, database.record(slot.ref()).key(), hash), slot, Change::Cause::Deadline);
     }
     counters_.expired += due.size();
     return {.looked_at = keys.size(), .productive = cut_short || due.size() * 4 >= keys.size()};
@@ -73,8 +73,9 @@ bool Store::evict_one(std::span<const std::uint64_t> spared_ids) {
       slot.warm();
       continue;
     }
-    ++(victim.deadline() < now_ ? counters_.expired : counters_.evicted);
-    remove(key, slot);
+    const bool is_due = victim.deadline() < now_;
+    ++(is_due ? counters_.expired : counters_.evicted);
+    remove(key, slot, is_due ? Change::Cause::Deadline : Change::Cause::Eviction);
     return true;
   }
   return false;

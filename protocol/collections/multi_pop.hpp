@@ -53,12 +53,12 @@ inline std::optional<MultiPop> read_multi_pop(const Call& call, std::size_t inde
 // Replies with the first of the keys that exists, paired with the reply of pop(collection). Returns false,
 // without a reply, if none exists. An error counts as a reply.
 template <typename Pop>
-bool pop_from_first(const Call& call, Args keys, Type type, Pop pop) {
+bool pop_from_first(const Call& call, Args keys, Type type, Pop pop, std::size_t reply_size = 2) {
   for (const std::string_view name : keys) {
     std::optional<Collection> collection = open(call, Key(call.db(), name), type);
     if (!collection) return true;
     if (!collection->exists()) continue;
-    call.reply.array(2);
+    call.reply.array(reply_size);
     call.reply.text(name);
     pop(*collection);
     return true;

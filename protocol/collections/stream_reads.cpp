@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "protocol/commands/commands.hpp"
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -108,6 +109,7 @@ void xread(const Call& call) {
   Scratch<kKiB> scratch(call.store().memory());
   std::pmr::vector<StreamRead> reads(&scratch);
   reads.reserve(options.keys.size());
+  const std::string_view memo = Blocking::memo_of(call.client);  // what the ids meant when the wait began
   for (std::size_t i = 0; i < options.keys.size(); ++i) {
     const std::optional<Stream> stream =
         open_stream(call, i == 0 ? call.key : Key(call.db(), options.keys[i]));
@@ -117,14 +119,16 @@ void xread(const Call& call) {
           "ERR The > ID can be specified only when calling XREADGROUP using the GROUP <group> <consumer> "
           "option.");
     }
-    const std::optional<StreamId> after = id_to_follow(options.ids[i], *stream);
+    const std::optional<StreamId> after =
+        memo.empty() ? id_to_follow(options.ids[i], *stream) : load<StreamId>(&memo[i * sizeof(StreamId)]);
     if (!after) return call.reply.error(kInvalidStreamId);
     reads.push_back({*stream, *after});
   }
   if (serve_reads(call.reply, reads, options.count)) return;
-  // Transactions and scripts never wait.
-  if (!options.timeout || call.store().has_begun()) return call.reply.null_array();
-  call.reply.error("ERR XREAD BLOCK would have to wait, which this server does not offer");
+  if (!options.timeout) return call.reply.null_array();
+  std::pmr::string ids(reads.size() * sizeof(StreamId), 0, &scratch);
+  for (std::size_t i = 0; i < reads.size(); ++i) put(&ids[i * sizeof(StreamId)], reads[i].after);
+  call.service.messaging().blocking.block(call, {options.keys, Type::Stream, *options.timeout, ids});
 }
 
 using enum Effect;

@@ -4,6 +4,7 @@
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 #include "store/journal/compactor.hpp"
 #include "store/memory/machine.hpp"
@@ -128,7 +129,7 @@ void info(const Call& call) {
   if (report.section("Clients")) {
     report.add("connected_clients", service.statistics.connected_clients);
     report.add("maxclients", setting(service, "maxclients"));
-    report.add("blocked_clients", 0);
+    report.add("blocked_clients", service.uses_messaging() ? call.service.messaging().blocking.size() : 0);
   }
   if (report.section("Memory")) add_memory(report, service);
   if (report.section("Persistence")) add_persistence(report, service);

@@ -54,6 +54,12 @@ bool Holders::sample(const Clients& clients, Pace::Instant now) {
   return pass_lost;
 }
 
+std::optional<Handle> Holders::deaf_with_mail(std::size_t bytes) const {
+  const auto found = std::ranges::find_if(
+      all_, [&](const auto& entry) { return entry.second.holding.mail > bytes && entry.second.pace.deaf(); });
+  return found == all_.end() ? std::nullopt : std::optional(found->first);
+}
+
 bool Holders::give_pass(Holder& holder, std::size_t size, std::size_t budget) {
   if (holder.pass >= size) return true;
   if (size == kAnySize ? any_size_taken_ : sized_passes_ > holder.pass && sized_passes_ + size > budget)

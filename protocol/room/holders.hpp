@@ -20,6 +20,7 @@ struct Holding {
   std::size_t output = 0;   // replies that are not sent
   std::size_t lasting = 0;  // what no progress frees, such as watches
   std::size_t unsent = 0;   // the replies' length, with the values that they share with the store
+  std::size_t mail = 0;     // the part of that which the client did not ask for, and which may grow for ever
 };
 
 // What the reactor can tell about a client.
@@ -66,6 +67,9 @@ class Holders {
   void refresh(const Clients& clients);
   // Asks every socket. True if a client lost its pass by stalling.
   bool sample(const Clients& clients, Pace::Instant now);
+
+  // A client that has stopped reading, and has more mail than this.
+  std::optional<Handle> deaf_with_mail(std::size_t bytes) const;
 
   // False if the passes of this kind are taken. Those for a size share `budget`.
   bool give_pass(Holder& holder, std::size_t size, std::size_t budget);

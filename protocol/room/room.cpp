@@ -66,7 +66,7 @@ void Room::forget(Handle client) {
 
 Room::Instant Room::next_look() const {
   if (!line_.empty()) return last_look_ + kLookInterval;
-  return !holders_.empty() && memory_.buffers() > tolerance() ? last_look_ + 4 * kLookInterval
+  return !holders_.empty() && memory_.buffers() > most_mail() ? last_look_ + 4 * kLookInterval
                                                               : Instant::max();
 }
 
@@ -75,6 +75,10 @@ std::optional<Room::Verdict> Room::next_verdict(const Clients& clients, Instant 
   if (now >= next_look()) {
     last_look_ = now;
     if (holders_.sample(clients, now) && !line_.empty()) put_newest_first();
+    if (const std::optional<Handle> deaf = holders_.deaf_with_mail(most_mail())) {
+      last_look_ = {};  // there may be more
+      return Verdict{Kind::Drop, *deaf};
+    }
   }
   if (line_.empty()) return std::nullopt;
   holders_.refresh(clients);

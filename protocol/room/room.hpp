@@ -88,6 +88,8 @@ class Room {
   std::size_t half() const { return memory_.usable() / 2; }
   // What clients may hold together before anything is done about them.
   std::size_t tolerance() const { return memory_.usable() / 32; }
+  // And what one that does not read may be sent.
+  std::size_t most_mail() const { return std::min(tolerance(), 32 * kMiB); }
   bool needs_pass(const Holders::Holder& holder, const Need& need) const;
   Verdict refuse(const Waiter& waiter) const;
 

@@ -3,19 +3,13 @@
 #include <memory>
 #include <optional>
 
+#include "store/journal/ticket.hpp"
 #include "store/journal/watch.hpp"
 #include "store/journal/writer.hpp"
 
 namespace miftah {
 
 enum class Fsync { EverySecond, Always };
-
-// How far the journal must get before a reply may be sent. Both are counts of bytes ever appended.
-struct Ticket {
-  std::uint64_t written = 0;
-  std::uint64_t synced = 0;
-};
-enum class Gate { Open, Wait, Lost };
 
 // Gathers changes, writes them as frames, syncs them, and knows which replies may go out.
 //

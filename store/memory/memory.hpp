@@ -61,7 +61,8 @@ class Memory : public std::pmr::memory_resource {
   // While one lasts, nothing is refused. It is for small amounts that are given back at once.
   class Overdraft {
    public:
-    Overdraft(Memory& memory, bool on) : memory_(memory), before_(std::exchange(memory.overdrawing_, on)) {}
+    Overdraft(Memory& memory, bool on)
+        : memory_(memory), before_(std::exchange(memory.overdrawing_, on || memory.overdrawing_)) {}
     Overdraft(const Overdraft&) = delete;
     Overdraft& operator=(const Overdraft&) = delete;
     ~Overdraft() { memory_.overdrawing_ = before_; }

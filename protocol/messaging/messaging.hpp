@@ -1,0 +1,35 @@
+#pragma once
+
+#include "protocol/messaging/blocking.hpp"
+#include "protocol/messaging/post_office.hpp"
+
+namespace miftah {
+
+// The door to all that tells one client about what others do. It is made at its first use, and from then on
+// hears of every command and every change.
+class Messaging : private Store::Listener {
+ public:
+  explicit Messaging(Service& service);
+  Messaging(const Messaging&) = delete;
+  Messaging& operator=(const Messaging&) = delete;
+  ~Messaging() override;
+
+  // Runs the handler of any command, also within a transaction or a script.
+  void run(const Call& call);
+  // For a client that leaves, or is reset. It cannot fail.
+  void forget(Client& client);
+
+  PostOffice post_office;
+  Blocking blocking;
+
+ private:
+  // These come from commands, and between them from expiry and eviction. Only within an attempt may they
+  // throw.
+  void note_change(const Key& key, const Change& change) override;
+  void note_flush(Db db) override;
+  void end_attempt(bool kept) override;
+
+  Service& service_;
+};
+
+}  // namespace miftah
