@@ -1,5 +1,6 @@
 #include "protocol/command.hpp"
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -39,6 +40,7 @@ struct Table {
       rows.insert(rows.end(), family.begin(), family.end());
     first_subcommand =
         std::stable_partition(rows.begin(), rows.end(), std::not_fn(is_subcommand)) - rows.begin();
+    std::ranges::sort(std::span(rows).subspan(first_subcommand), {}, &CommandSpec::name);
     for (std::size_t id = 1; id < rows.size(); ++id) {
       rows[id].id = static_cast<std::uint16_t>(id);
       if (id >= first_subcommand) continue;
@@ -82,7 +84,7 @@ CommandRows all_commands() {
   return CommandRows(kTable.rows).subspan(1, kTable.first_subcommand - 1);
 }
 
-// They stand together.
+// They stand together, being sorted by name.
 CommandRows subcommands_of(const CommandSpec& parent) {
   const auto belongs = [&](const CommandSpec& spec) {
     return spec.name.substr(0, spec.name.find('|')) == parent.name;
