@@ -7,7 +7,8 @@ case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cro
                  libmd-dev lua-cjson-dev libmsgpack-dev doctest-dev) ;;
   test) wanted=(netcat-openbsd) ;;
   lint) "$0" build; wanted=(clang-tidy-16 clang-format-16 shellcheck flake8 mypy) ;;
-  compat) wanted=(python3 nutcracker prometheus-redis-exporter redis-tools) ;;
+  compat) wanted=(python3 nutcracker prometheus-redis-exporter redis-tools ruby-sidekiq ruby-activesupport
+                  php-cli php-redis php-symfony-{cache,lock} php-illuminate-{cache,events,queue,redis}) ;;
   fuzz) wanted=(clang-16 libclang-rt-16-dev) ;;
   bench) wanted=(python3 memcached) ;;
   soak) wanted=(python3) ;;
