@@ -14,14 +14,14 @@ extern const CommandRows kBitRows, kBitFieldRows, kInspectionRows;
 extern const CommandRows kHashRows, kSetRows, kListRows;
 extern const CommandRows kSortedSetRows, kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows,
     kStreamWriteRows;
-extern const CommandRows kBlockingRows;
+extern const CommandRows kChannelRows, kBlockingRows;
 
 inline auto families() {
   return std::array{kInspectionRows,  kStringRows,        kRangeRows,      kBitRows,         kBitFieldRows,
                     kCounterRows,     kKeyRows,           kDeadlineRows,   kTransactionRows, kScriptRows,
                     kConnectionRows,  kClientRows,        kServerRows,     kInfoRows,        kSortedSetRows,
                     kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows, kHashRows,
-                    kSetRows,         kListRows,          kBlockingRows};
+                    kSetRows,         kListRows,          kChannelRows,    kBlockingRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

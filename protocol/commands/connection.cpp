@@ -47,6 +47,11 @@ void describe_server(const Call& call) {
 
 void ping(const Call& call) {
   if (call.args.size() > 2) return call.wrong_arity();
+  if (call.client.mode.subscribed && call.speaks(Dialect::Resp2)) {
+    call.reply.array(2);
+    call.reply.text("pong");
+    return call.reply.text(call.args.size() == 2 ? call.args[1] : "");
+  }
   if (call.args.size() == 1) return call.reply.status("PONG");
   call.reply.text(call.args[1]);
 }
@@ -126,9 +131,9 @@ void help(const Call& call) {
 using enum Effect;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
-  {"ping",     0, kMany, kNoKeys, NoData, ping, 0, "PING"},
+  {"ping",     0, kMany, kNoKeys, NoData, ping, kWhileSubscribed, "PING"},
   {"echo",     1, 1,     kNoKeys, NoData, ping},
-  {"quit",     0, kMany, kNoKeys, NoData, quit, kBeforeAuth | kNotQueued | kNoScript, "QUIT"},
+  {"quit",     0, kMany, kNoKeys, NoData, quit, kBeforeAuth | kNotQueued | kNoScript | kWhileSubscribed, "QUIT"},
   {"auth",     1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
   {"hello",    0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
   {"readonly", 0, 0,     kNoKeys, NoData, readonly},

@@ -89,7 +89,10 @@ void add_persistence(Report& report, const Service& service) {
   report.add("aof_current_size", journal->writer().bytes());
 }
 
-void add_statistics(Report& report, const Service& service) {
+void add_statistics(Report& report, Service& service) {
+  const auto topics = [&](Channels::Kind kind) {
+    return service.uses_messaging() ? service.messaging().channels.size(kind) : 0;
+  };
   const Statistics& statistics = service.statistics;
   report.add("total_connections_received", statistics.connections - statistics.rejected_connections);
   report.add("rejected_connections", statistics.rejected_connections);
@@ -101,6 +104,9 @@ void add_statistics(Report& report, const Service& service) {
   report.add("evicted_clients", statistics.evicted_clients);
   report.add("keyspace_hits", statistics.work.hits);
   report.add("keyspace_misses", statistics.work.misses);
+  report.add("pubsub_channels", topics(Channels::Kind::Channel));
+  report.add("pubsub_patterns", topics(Channels::Kind::Pattern));
+  report.add("pubsubshard_channels", topics(Channels::Kind::Shard));
   report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);
   report.add("longest_busy_turn_cpu_usec", statistics.longest_busy_turn_cpu.count() / 1000);
   report.add("longest_idle_turn_usec", statistics.longest_idle_turn.count() / 1000);
@@ -130,10 +136,11 @@ void info(const Call& call) {
     report.add("connected_clients", service.statistics.connected_clients);
     report.add("maxclients", setting(service, "maxclients"));
     report.add("blocked_clients", service.uses_messaging() ? call.service.messaging().blocking.size() : 0);
+    report.add("pubsub_clients", service.uses_messaging() ? call.service.messaging().channels.clients() : 0);
   }
   if (report.section("Memory")) add_memory(report, service);
   if (report.section("Persistence")) add_persistence(report, service);
-  if (report.section("Stats")) add_statistics(report, service);
+  if (report.section("Stats")) add_statistics(report, call.service);
   if (report.section("Replication")) {
     report.add("role", "master");
     report.add("connected_slaves", 0);

@@ -170,7 +170,7 @@ void Interpreter::answer_command(lua_State* lua, int count) {
     return reply.error("ERR Wrong number of args calling command from script");
   }
   if (spec.is(kNoScript)) return reply.error("ERR This command is not allowed from script");
-  if (spec.writes() && access_ == Access::ReadOnly) {
+  if ((spec.writes() || spec.is(kPublishes)) && access_ == Access::ReadOnly) {
     return reply.error("ERR Write commands are not allowed from read-only scripts.");
   }
   const Key key = first_key(client_.mode.db, spec, words_);

@@ -2,7 +2,8 @@
 
 namespace miftah {
 
-Messaging::Messaging(Service& service) : post_office(service), blocking(service), service_(service) {
+Messaging::Messaging(Service& service)
+    : post_office(service), blocking(service), channels(service, post_office), service_(service) {
   service.store.tell(this);
 }
 
@@ -14,7 +15,9 @@ void Messaging::run(const Call& call) {
   call.spec.run(call);
 }
 
-void Messaging::forget(Client& /*client*/) {}
+void Messaging::forget(Client& client) {
+  channels.forget(client);
+}
 
 void Messaging::note_change(const Key& key, const Change& change) {
   if (!change.only_removes()) blocking.note_change(key);
@@ -23,6 +26,7 @@ void Messaging::note_change(const Key& key, const Change& change) {
 void Messaging::note_flush(Db /*db*/) {}
 
 void Messaging::end_attempt(bool kept) {
+  channels.end_attempt(kept);
   post_office.end_attempt(kept);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "protocol/messaging/blocking.hpp"
+#include "protocol/messaging/channels.hpp"
 #include "protocol/messaging/post_office.hpp"
 
 namespace miftah {
@@ -21,6 +22,7 @@ class Messaging : private Store::Listener {
 
   PostOffice post_office;
   Blocking blocking;
+  Channels channels;
 
  private:
   // These come from commands, and between them from expiry and eviction. Only within an attempt may they
