@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 #include <malloc.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
@@ -6,6 +5,8 @@
 
 #include "bin/options.hpp"
 #include "bin/tasks.hpp"
+#include "protocol/settings/memory_limit.hpp"
+#include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
 #include "reactor/loop.hpp"
 #include "store/journal/recovery.hpp"
@@ -17,10 +18,6 @@ namespace {
 
 struct Interrupted : std::exception {};
 
-std::size_t default_memory_limit() {
-  return std::max(machine_bytes() / 4 * 3, 16 * kMiB);
-}
-
 // What the program takes of the limit before it stores anything.
 std::size_t program_bytes() {
   // Code that is not paged in yet, the journal's buffer, the stack, and small lists.
@@ -28,7 +25,8 @@ std::size_t program_bytes() {
   return std::min(resident_bytes(), 5 * kMiB) + kStillToCome;
 }
 
-Capacity plan_descriptors(const Options& options) {
+// Returns how many sockets may be open: clients, and those that are being refused or closed.
+std::size_t plan_descriptors(Settings& options) {
   constexpr std::size_t kReserve = 32;  // three quarters for our own files, the rest to refuse clients
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
@@ -39,16 +37,18 @@ Capacity plan_descriptors(const Options& options) {
     throw std::runtime_error(fmt::format("--maxclients can be at most {} under a hard descriptor limit of {}",
                                          allowed, limit.rlim_max));
   }
-  return {.clients = options.max_clients > 0 ? options.max_clients : allowed,
-          .sockets = allowed + kReserve / 4};
+  options.clients_allowed = allowed;
+  if (options.max_clients == 0) options.max_clients = allowed;
+  return allowed + kReserve / 4;
 }
 
-std::vector<Listener> listen(const Options& options) {
+std::vector<Listener> listen(Settings& options) {
   const std::vector<std::string> loopback{"127.0.0.1", "::1"};
   std::vector<Address> addresses;
   for (const std::string& host : options.bind.empty() ? loopback : options.bind) {
     for (const Address& address : Address::resolve(host)) {
-      if (!address.is_loopback() && options.password.empty() && !options.allow_anonymous) {
+      options.needs_password |= !address.is_loopback() && !options.allow_anonymous;
+      if (options.needs_password && options.password.empty()) {
         throw std::runtime_error(fmt::format(
             "listening on {} needs a password (--password-file or MIFTAH_PASSWORD), or --allow-anonymous",
             host));
@@ -58,6 +58,7 @@ std::vector<Listener> listen(const Options& options) {
   }
   const bool ipv6_optional = options.bind.empty() || options.bind == std::vector<std::string>{"localhost"};
   std::vector<Listener> listeners = listen_on(addresses, options.port, ipv6_optional);
+  options.port = listeners.front().address().port();
   if (!options.unix_socket.empty()) listeners.emplace_back(Address::of_path(options.unix_socket));
   return listeners;
 }
@@ -73,28 +74,7 @@ Progress watch_progress(const Signals& signals) {
   };
 }
 
-std::map<std::string, std::string> settings_of(const Options& options, const Memory& memory,
-                                               Capacity capacity, std::uint16_t port) {
-  return {{"appendfsync", options.fsync},
-          {"appendonly", options.no_journal ? "no" : "yes"},
-          {"bind", options.bind.empty() ? "127.0.0.1 -::1" : fmt::format("{}", fmt::join(options.bind, " "))},
-          {"busy-reply-threshold", std::to_string(options.script_timeout.count())},
-          {"databases", std::to_string(kDatabases)},
-          {"dir", options.no_journal ? "" : std::filesystem::absolute(options.directory).string()},
-          {"loglevel", options.log_level},
-          {"maxclients", std::to_string(capacity.clients)},
-          {"maxmemory", std::to_string(memory.limit)},
-          {"maxmemory-policy",
-           std::array{"noeviction", "allkeys-lru", "volatile-lru"}[static_cast<int>(options.when_full)]},
-          {"port", std::to_string(port)},
-          {"proto-max-bulk-len", std::to_string(kMaxValueBytes)},
-          {"save", ""},
-          {"tcp-keepalive", std::to_string(Listener::kKeepaliveSeconds)},
-          {"timeout", "0"},
-          {"unixsocket", options.unix_socket}};
-}
-
-int run_repair(const Options& options, const Signals& signals) {
+int run_repair(const Settings& options, const Signals& signals) {
   require(::access(options.directory.c_str(), F_OK) == 0, "cannot repair " + options.directory);
   Memory memory;
   Store store(memory);
@@ -102,12 +82,14 @@ int run_repair(const Options& options, const Signals& signals) {
   return 0;
 }
 
-int serve(const Options& options, const Signals& signals) {
-  const Capacity capacity = plan_descriptors(options);
+int serve(Settings options, const Signals& signals) {
+  const std::size_t max_sockets = plan_descriptors(options);
   std::vector<Listener> listeners = listen(options);
   // A fixed threshold keeps glibc from moving large blocks into its heap, where freeing may not return them.
   ::mallopt(M_MMAP_THRESHOLD, kMappedBlock);
-  Memory memory(options.max_memory > 0 ? options.max_memory : default_memory_limit());
+  options.default_max_memory = settings::default_memory_limit();
+  if (options.max_memory == 0) options.max_memory = options.default_max_memory;
+  Memory memory(options.max_memory);
   memory.fixed = program_bytes();
 
   // The store has no mutex. One thread runs each command to its end, so no lock can be held while a
@@ -120,12 +102,13 @@ int serve(const Options& options, const Signals& signals) {
   Executor executor;
   if (!options.no_journal) {
     journal = recover(directory.emplace(options.directory), store,
-                      {.fsync = options.fsync == "always" ? Fsync::Always : Fsync::EverySecond,
+                      {.fsync = options.fsync,
                        .now = static_cast<Millis>(wall_time().count() / 1000),
-                       .machine_limit = default_memory_limit(),
+                       .machine_limit = options.default_max_memory,
                        .progress = watch_progress(signals)});
     spawn_journal_tasks(executor, *journal, compactor.emplace(store, *journal));
     spdlog::info("loaded {} keys from {}", store.size(), options.directory);
+    options.directory = std::filesystem::absolute(options.directory);
   }
 
   // Serving pages in more code and stack. That comes out of what the keys leave for clients.
@@ -133,16 +116,15 @@ int serve(const Options& options, const Signals& signals) {
   Service service(store, options.when_full);
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
-  service.settings = {.password = options.password,
-                      .script_timeout = options.script_timeout,
-                      .shown = settings_of(options, memory, capacity, listeners.front().address().port())};
+  settings::put_in_force(service, options);
   spawn_store_tasks(executor, service);
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,
-               journal ? "journal with fsync " + options.fsync : "no journal, so a stop loses all keys",
+               journal ? "journal with fsync " + settings::shown(options, "appendfsync")
+                       : "no journal, so a stop loses all keys",
                memory.limit / kMiB, service.room.evicts() ? "evicting" : "refusing writes",
                options.password.empty() ? "no password" : "password required");
-  Loop(service, executor, signals, std::move(listeners), capacity).run();
+  Loop(service, executor, signals, std::move(listeners), max_sockets).run();
 
   if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");
   spdlog::info("stopped");
@@ -155,11 +137,11 @@ int serve(const Options& options, const Signals& signals) {
 int main(int argc, char** argv) {
   using namespace miftah;
   try {
-    const std::optional<Options> options = read_options(argc, argv);
+    const std::optional<Settings> options = read_options(argc, argv);
     if (!options) return 0;
     spdlog::set_default_logger(spdlog::stderr_logger_st("miftah"));
     spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
-    spdlog::set_level(spdlog::level::from_str(options->log_level));
+    settings::set_log_level(*options);
     const Signals signals;
     return options->repair ? run_repair(*options, signals) : serve(*options, signals);
   } catch (const Interrupted&) {

@@ -1,5 +1,7 @@
 #include "bin/tasks.hpp"
 
+#include "protocol/settings/memory_limit.hpp"
+
 namespace miftah {
 namespace {
 
@@ -130,6 +132,8 @@ void spawn_store_tasks(Executor& executor, Service& service) {
   executor.spawn(std::make_unique<Trimming>(store.memory()));
   spawn<Eager>(
       executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
+  spawn<Eager>(
+      executor, [&] { return settings::can_shrink(service); }, [&] { settings::shrink(service); });
 }
 
 void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compactor) {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "protocol/client.hpp"
+#include "protocol/settings/settings.hpp"
 #include "protocol/statistics.hpp"
 
 namespace miftah {
@@ -16,13 +17,6 @@ inline std::chrono::microseconds wall_time() {
   return std::chrono::duration_cast<std::chrono::microseconds>(
       std::chrono::system_clock::now().time_since_epoch());
 }
-
-struct Settings {
-  std::string password;
-  std::chrono::milliseconds script_timeout{5000};  // 0 for never
-  unsigned keyspace_events = 0;                    // see protocol/settings/event_classes.hpp
-  std::map<std::string, std::string> shown;        // by CONFIG GET
-};
 
 // The parts that all clients share, each with a job of its own.
 struct Service {

@@ -7,6 +7,8 @@
 #include <climits>
 #include <filesystem>
 
+#include "protocol/settings/settings.hpp"
+
 namespace miftah {
 namespace {
 
@@ -33,8 +35,8 @@ void set_tcp_options(int socket, const Address& address) {
   };
   set(SOL_SOCKET, SO_REUSEADDR, 1);
   set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, Listener::kKeepaliveSeconds);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, Listener::kKeepaliveSeconds / 3);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, kKeepaliveSeconds);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, kKeepaliveSeconds / 3);
   set(IPPROTO_TCP, TCP_KEEPCNT, 3);
   set(IPPROTO_TCP, TCP_NODELAY, 1);
   if (address.family() == AF_INET6) set(IPPROTO_IPV6, IPV6_V6ONLY, 1);

@@ -9,8 +9,6 @@ namespace miftah {
 
 class Listener {
  public:
-  static constexpr int kKeepaliveSeconds = 300;
-
   // Throws std::system_error if it cannot listen there.
   explicit Listener(const Address& address);
   Listener(Listener&&) = default;

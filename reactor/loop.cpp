@@ -19,12 +19,12 @@ constexpr auto kAcceptPause = 100ms;
 }  // namespace
 
 Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
-           Capacity capacity)
+           std::size_t max_sockets)
     : service_(service),
       executor_(executor),
       signals_(signals),
       listeners_(std::move(listeners)),
-      capacity_(capacity),
+      max_sockets_(max_sockets),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
       connections_(service),
       meter_(service.statistics) {
@@ -98,7 +98,7 @@ void Loop::note_readable(int descriptor) {
 }
 
 bool Loop::can_accept() const {
-  return connections_.size() < capacity_.sockets &&
+  return connections_.size() < max_sockets_ &&
          std::any_of(listeners_.begin(), listeners_.end(), [](const Listener& one) { return one.readable; });
 }
 
@@ -106,9 +106,9 @@ void Loop::accept_clients(Listener& listener, Instant now) {
   for (int i = 0; i < kAcceptsPerTurn && listener.readable && can_accept() && now >= accept_after_; ++i) {
     Descriptor socket = listener.accept();
     if (socket && watch(socket.get(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI)) {
-      const bool surplus = service_.statistics.connected_clients >= capacity_.clients;
+      const bool surplus = service_.statistics.connected_clients >= service_.settings.max_clients;
       if (surplus && accept_log_.allows()) {
-        spdlog::warn("refusing clients: --maxclients {} is reached", capacity_.clients);
+        spdlog::warn("refusing clients: --maxclients {} is reached", service_.settings.max_clients);
       }
       connections_.add(std::move(socket), surplus);
     } else if (errno == EAGAIN) {

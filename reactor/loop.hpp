@@ -7,16 +7,11 @@
 
 namespace miftah {
 
-struct Capacity {
-  std::size_t clients;
-  std::size_t sockets;  // clients, and those that are being refused or closed
-};
-
 // The one edge-triggered epoll loop.
 class Loop {
  public:
   Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
-       Capacity capacity);
+       std::size_t max_sockets);
 
   // Returns on SIGINT or SIGTERM.
   void run();
@@ -34,7 +29,7 @@ class Loop {
   Executor& executor_;
   const Signals& signals_;
   std::vector<Listener> listeners_;
-  Capacity capacity_;
+  std::size_t max_sockets_;  // clients, and those that are being refused or closed
   Descriptor epoll_;
   Connections connections_;
   Instant accept_after_;

@@ -5,6 +5,7 @@
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
 #include "store/journal/compactor.hpp"
 #include "store/memory/machine.hpp"
@@ -37,11 +38,6 @@ class Report {
   std::string text_;
 };
 
-std::string_view setting(const Service& service, const std::string& name) {
-  const auto found = service.settings.shown.find(name);
-  return found == service.settings.shown.end() ? std::string_view() : found->second;
-}
-
 void add_server(Report& report, const Service& service) {
   const Millis uptime = (std::max(service.store.now(), service.started_at) - service.started_at) / 1000;
   report.add("redis_version", kRedisVersion);
@@ -51,7 +47,7 @@ void add_server(Report& report, const Service& service) {
   report.add("arch_bits", 64);
   report.add("multiplexing_api", "epoll");
   report.add("process_id", ::getpid());
-  report.add("tcp_port", setting(service, "port"));
+  report.add("tcp_port", service.settings.port);
   report.add("uptime_in_seconds", uptime);
   report.add("uptime_in_days", uptime / 86400);
 }
@@ -69,7 +65,7 @@ void add_memory(Report& report, const Service& service) {
   report.add("maxmemory", memory.limit);
   report.add("maxmemory_human", human(memory.limit));
   report.add("maxmemory_dataset", memory.ceiling());
-  report.add("maxmemory_policy", setting(service, "maxmemory-policy"));
+  report.add("maxmemory_policy", settings::shown(service.settings, "maxmemory-policy"));
 }
 
 void add_persistence(Report& report, const Service& service) {
@@ -78,7 +74,7 @@ void add_persistence(Report& report, const Service& service) {
   report.add("journal_enabled", journal != nullptr ? 1 : 0);
   report.add("journal_status", journal == nullptr || journal->accepts_writes() ? "ok" : "failed");
   if (journal == nullptr) return;
-  report.add("journal_fsync", setting(service, "appendfsync"));
+  report.add("journal_fsync", settings::shown(service.settings, "appendfsync"));
   report.add("journal_bytes", journal->writer().bytes());
   report.add("journal_files", journal->writer().files());
   report.add("journal_compacting", service.compactor->active() ? 1 : 0);
@@ -134,7 +130,7 @@ void info(const Call& call) {
   if (report.section("Server")) add_server(report, service);
   if (report.section("Clients")) {
     report.add("connected_clients", service.statistics.connected_clients);
-    report.add("maxclients", setting(service, "maxclients"));
+    report.add("maxclients", service.settings.max_clients);
     report.add("blocked_clients", service.uses_messaging() ? call.service.messaging().blocking.size() : 0);
     report.add("pubsub_clients", service.uses_messaging() ? call.service.messaging().channels.clients() : 0);
   }

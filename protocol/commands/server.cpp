@@ -1,6 +1,4 @@
 #include "protocol/commands/commands.hpp"
-#include "protocol/commands/glob.hpp"
-#include "protocol/text.hpp"
 
 namespace miftah::commands {
 namespace {
@@ -34,22 +32,6 @@ void describe(const CommandSpec& spec, Reply& reply) {
   for (int i = 0; i < 4; ++i) reply.set(0);  // access categories, tips, key specifications, subcommands
 }
 
-void config_get(const Call& call) {
-  const Args patterns = call.args.subspan(2);
-  std::map<std::string_view, std::string_view> found;
-  for (const std::string_view pattern : patterns) {
-    const std::string lower = lowered(pattern);
-    for (const auto& [name, value] : call.service.settings.shown) {
-      if (glob_matches(lower, name)) found[name] = value;
-    }
-  }
-  call.reply.map(found.size());
-  for (const auto& [name, value] : found) {
-    call.reply.text(name);
-    call.reply.text(value);
-  }
-}
-
 void command_count(const Call& call) {
   call.reply.integer(resp_command_count());
 }
@@ -71,8 +53,6 @@ void server_time(const Call& call) {
 using enum Effect;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
-  {"config",        1, kMany, kNoKeys, NoData, nullptr, kHasSubcommands | kNoScript},
-  {"config|get",    2, kMany, kNoKeys, NoData, config_get},
   {"command",       0, kMany, kNoKeys, NoData, command_list, kHasSubcommands},
   {"command|count", 1, 1,     kNoKeys, NoData, command_count},
   {"time",          0, 0,     kNoKeys, NoData, server_time},

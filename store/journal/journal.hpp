@@ -77,6 +77,7 @@ class Journal {
   void check_files();
 
   Fsync fsync() const { return fsync_; }
+  void set_fsync(Fsync fsync) { fsync_ = fsync; }
   const Writer& writer() const { return writer_; }
   std::uint64_t client_bytes() const { return client_bytes_; }
   std::uint64_t unsynced_bytes() const { return appended_ - synced_; }

@@ -139,7 +139,6 @@ SCRIPT_VALUES = [
 # Valkey runs these; here each is an error, never a pretended success.
 NOT_OFFERED = episodes("""
 PUBLISH a b
-CONFIG SET maxmemory 0
 COMMAND DOCS get
 CLIENT TRACKING off
 FUNCTION LIST

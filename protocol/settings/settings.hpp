@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "store/eviction/hand.hpp"
+
+namespace miftah {
+
+enum class Fsync;
+
+constexpr int kKeepaliveSeconds = 300;
+
+// The plain values. Their names, flags and rules are rows of table.cpp.
+struct Settings {
+  std::string password;
+  std::chrono::milliseconds script_timeout{5000};  // 0 for never
+  unsigned keyspace_events = 0;                    // see event_classes.hpp
+  std::size_t max_memory = 0;                      // Memory::limit follows this; see memory_limit.hpp
+  std::size_t max_clients = 0;
+  WhenFull when_full = WhenFull::Refuse;
+  Fsync fsync{};  // every second
+  std::string_view log_level = "info";
+
+  // Fixed once the server runs.
+  std::uint16_t port = 7878;
+  std::vector<std::string> bind;  // empty for loopback
+  std::string unix_socket;
+  std::string password_file;
+  std::string directory = "miftah-data";
+  bool allow_anonymous = false;
+  bool no_journal = false;
+  bool repair = false;
+
+  // What start-up found out, against which changes are checked.
+  std::size_t default_max_memory = 0;
+  std::size_t clients_allowed = 0;  // by the descriptor limit
+  bool needs_password = false;
+};
+
+}  // namespace miftah
