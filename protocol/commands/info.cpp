@@ -100,6 +100,7 @@ void add_statistics(Report& report, Service& service) {
   report.add("evicted_clients", statistics.evicted_clients);
   report.add("keyspace_hits", statistics.work.hits);
   report.add("keyspace_misses", statistics.work.misses);
+  report.add("tracking_total_keys", service.uses_messaging() ? service.messaging().tracking.keys() : 0);
   report.add("pubsub_channels", topics(Channels::Kind::Channel));
   report.add("pubsub_patterns", topics(Channels::Kind::Pattern));
   report.add("pubsubshard_channels", topics(Channels::Kind::Shard));
@@ -132,6 +133,8 @@ void info(const Call& call) {
     report.add("connected_clients", service.statistics.connected_clients);
     report.add("maxclients", service.settings.max_clients);
     report.add("blocked_clients", service.uses_messaging() ? call.service.messaging().blocking.size() : 0);
+    report.add("tracking_clients",
+               service.uses_messaging() ? call.service.messaging().tracking.clients() : 0);
     report.add("pubsub_clients", service.uses_messaging() ? call.service.messaging().channels.clients() : 0);
   }
   if (report.section("Memory")) add_memory(report, service);

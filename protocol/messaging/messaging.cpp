@@ -3,7 +3,11 @@
 namespace miftah {
 
 Messaging::Messaging(Service& service)
-    : post_office(service), blocking(service), channels(service, post_office), service_(service) {
+    : post_office(service),
+      blocking(service),
+      channels(service, post_office),
+      tracking(service, post_office),
+      service_(service) {
   service.store.tell(this);
 }
 
@@ -12,22 +16,27 @@ Messaging::~Messaging() {
 }
 
 void Messaging::run(const Call& call) {
-  call.spec.run(call);
+  tracking.is_used() ? tracking.run(call) : call.spec.run(call);
 }
 
 void Messaging::forget(Client& client) {
+  tracking.forget(client);
   channels.forget(client);
 }
 
 void Messaging::note_change(const Key& key, const Change& change) {
   if (!change.only_removes()) blocking.note_change(key);
+  if (tracking.is_used()) tracking.note_change(key, change);
 }
 
-void Messaging::note_flush(Db /*db*/) {}
+void Messaging::note_flush(Db /*db*/) {
+  if (tracking.is_used()) tracking.note_flush();
+}
 
 void Messaging::end_attempt(bool kept) {
   channels.end_attempt(kept);
   post_office.end_attempt(kept);
+  if (tracking.is_used()) tracking.end_attempt(kept);
 }
 
 }  // namespace miftah

@@ -3,6 +3,7 @@
 #include "protocol/messaging/blocking.hpp"
 #include "protocol/messaging/channels.hpp"
 #include "protocol/messaging/post_office.hpp"
+#include "protocol/messaging/tracking.hpp"
 
 namespace miftah {
 
@@ -23,6 +24,7 @@ class Messaging : private Store::Listener {
   PostOffice post_office;
   Blocking blocking;
   Channels channels;
+  Tracking tracking;
 
  private:
   // These come from commands, and between them from expiry and eviction. Only within an attempt may they
