@@ -112,6 +112,10 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
   return std::nullopt;
 }
 
+void Call::publish_miss(const Key& wanted) const {
+  if (service.uses_messaging()) service.messaging().key_events.publish(events::kKeyMiss, "keymiss", wanted);
+}
+
 void Call::reject(std::string_view error) const {
   if (!spec.is(kEndsTransaction)) {
     if (client.queueing()) client.transaction->doom({});

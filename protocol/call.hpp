@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "protocol/attempt.hpp"
+#include "protocol/settings/event_classes.hpp"
 
 namespace miftah {
 
@@ -32,8 +33,10 @@ struct Call {
   Record read(const Key& wanted) const {
     const Record record = store().find(wanted);
     ++(record ? service.statistics.work.hits : service.statistics.work.misses);
+    if (!record && (service.settings.keyspace_events & events::kKeyMiss) != 0) publish_miss(wanted);
     return record;
   }
+  [[gnu::cold, gnu::noinline]] void publish_miss(const Key& wanted) const;
 
   // Replies with an error if the key exists and holds something else.
   bool is_wrong_type(Record record, Type wanted = Type::String) const {

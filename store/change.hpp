@@ -38,8 +38,10 @@ struct Change {
     return kind == Kind::Gone || kind == Kind::Remove || kind == Kind::Erase || kind == Kind::EraseFields;
   }
 
-  static Change set(Db db, std::string_view key, std::string_view value, Millis deadline) {
-    return {.kind = Kind::Set, .db = db, .key = key, .bytes = value, .deadline = deadline};
+  static Change set(Db db, std::string_view key, std::string_view value, Millis deadline,
+                    bool creates = false) {
+    return {
+        .kind = Kind::Set, .db = db, .creates = creates, .key = key, .bytes = value, .deadline = deadline};
   }
 
   // What the record holds, unless that is a tree.
@@ -54,6 +56,7 @@ struct Change {
   Db db = 0;
   Type type = Type::String;
   Cause cause = Cause::Command;
+  bool creates = false;  // the key was absent; the journal does not keep this either
   std::string_view key;
   std::string_view bytes;
   std::size_t number = 0;

@@ -95,7 +95,7 @@ Database& Store::admit(const Key& key, Slot slot, std::size_t value_size, Millis
   } else {
     database.write(key, slot, slice_of(value), deadline);
   }
-  announce(key, Change::set(key.db, key.bytes, value, deadline));
+  announce(key, Change::set(key.db, key.bytes, value, deadline, !slot));
 }
 
 [[gnu::noinline]] Slice Store::slice_of(std::string_view value) {
@@ -121,7 +121,12 @@ void Store::set_zeros(const Key& key, std::size_t size, Millis deadline) {
     std::memset(zeros.blob.bytes(), 0, size);
     database.write(key, slot, zeros, deadline);
   }
-  announce(key, {.kind = Kind::Zeros, .db = key.db, .key = key.bytes, .number = size, .deadline = deadline});
+  announce(key, {.kind = Kind::Zeros,
+                 .db = key.db,
+                 .creates = !slot,
+                 .key = key.bytes,
+                 .number = size,
+                 .deadline = deadline});
 }
 
 void Store::patch(const Key& key, std::size_t offset, std::string_view bytes) {

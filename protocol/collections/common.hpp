@@ -10,9 +10,9 @@ namespace miftah::commands {
 
 constexpr std::string_view kNegativeCount = "ERR value is out of range, must be positive";
 
-// Replies with an error if the key holds another type. A command that only reads counts a hit or a miss.
-inline std::optional<Collection> open(const Call& call, const Key& key, Type type) {
-  const Record record = call.spec.writes() ? call.store().find(key) : call.read(key);
+// Replies with an error if the key holds another type. A key that is only read counts as a hit or a miss.
+inline std::optional<Collection> open(const Call& call, const Key& key, Type type, bool is_source = false) {
+  const Record record = call.spec.writes() && !is_source ? call.store().find(key) : call.read(key);
   if (call.is_wrong_type(record, type)) return std::nullopt;
   return std::optional<Collection>(std::in_place, call.store(), key, type, record);
 }

@@ -67,7 +67,7 @@ using enum SetOperation;
 bool open_all(const Call& call, Args names, Operands& sets) {
   sets.reserve(names.size());
   return std::ranges::all_of(names, [&](std::string_view name) {
-    const std::optional<Collection> set = open(call, Key(call.db(), name), Type::Set);
+    const std::optional<Collection> set = open(call, Key(call.db(), name), Type::Set, true);
     if (set) sets.add(*set);
     return set.has_value();
   });

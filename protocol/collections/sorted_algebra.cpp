@@ -62,7 +62,7 @@ class Combination {
 
   bool open_input(std::string_view name) {
     const Key key(call_.db(), name);
-    const Record record = outcome_ == Stored ? call_.store().find(key) : call_.read(key);
+    const Record record = call_.read(key);
     const Type type = record && record.type() == Type::Set ? Type::Set : Type::SortedSet;
     if (call_.is_wrong_type(record, type)) return false;
     inputs_.add(Collection(call_.store(), key, type, record));

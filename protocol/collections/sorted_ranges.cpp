@@ -142,7 +142,7 @@ void zrange(const Call& call) {
 void zrangestore(const Call& call) {
   Query query;
   if (!query.read_options(call, 5, true) || !query.read_bounds(call, 3)) return;
-  const std::optional<Collection> source = open(call, Key(call.db(), call.args[2]), Type::SortedSet);
+  const std::optional<Collection> source = open(call, Key(call.db(), call.args[2]), Type::SortedSet, true);
   if (!source) return;
   const Range range = query.find(*source);
   Gathered members(call.store().memory());

@@ -90,12 +90,13 @@ std::optional<Db> read_db(const Call& call, std::size_t index) {
 }
 
 // Replies, and returns whether the call's key is to be copied or moved there.
-bool may_transfer(const Call& call, const Key& target, bool replace) {
+bool may_transfer(const Call& call, const Key& target, bool replace, bool copies) {
   if (target.db == call.db() && target.bytes == call.key.bytes) {
     call.reply.error("ERR source and destination objects are the same");
     return false;
   }
-  const bool allowed = call.store().find(call.key) && (replace || !call.store().find(target));
+  const Record source = copies ? call.read(call.key) : call.store().find(call.key);
+  const bool allowed = source && (replace || !call.store().find(target));
   call.reply.integer(allowed ? 1 : 0);
   return allowed;
 }
@@ -114,14 +115,14 @@ void copy_key(const Call& call) {
     }
   }
   const Key target(*db, call.args[2]);
-  if (may_transfer(call, target, replace)) call.store().copy(call.key, target);
+  if (may_transfer(call, target, replace, true)) call.store().copy(call.key, target);
 }
 
 void move_key(const Call& call) {
   const std::optional<Db> db = read_db(call, 2);
   if (!db) return;
   const Key target(*db, call.args[1]);
-  if (may_transfer(call, target, false)) call.store().rename(call.key, target);
+  if (may_transfer(call, target, false, false)) call.store().rename(call.key, target);
 }
 
 void scan(const Call& call) {

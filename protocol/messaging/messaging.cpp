@@ -7,6 +7,7 @@ Messaging::Messaging(Service& service)
       blocking(service),
       channels(service, post_office),
       tracking(service, post_office),
+      key_events(service),
       service_(service) {
   service.store.tell(this);
 }
@@ -17,6 +18,7 @@ Messaging::~Messaging() {
 
 void Messaging::run(const Call& call) {
   tracking.is_used() ? tracking.run(call) : call.spec.run(call);
+  key_events.is_on() ? key_events.run(call) : call.spec.run(call);
 }
 
 void Messaging::forget(Client& client) {
@@ -27,6 +29,7 @@ void Messaging::forget(Client& client) {
 void Messaging::note_change(const Key& key, const Change& change) {
   if (!change.only_removes()) blocking.note_change(key);
   if (tracking.is_used()) tracking.note_change(key, change);
+  if (key_events.is_on()) key_events.note_change(key, change);
 }
 
 void Messaging::note_flush(Db /*db*/) {

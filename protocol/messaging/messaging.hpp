@@ -2,6 +2,7 @@
 
 #include "protocol/messaging/blocking.hpp"
 #include "protocol/messaging/channels.hpp"
+#include "protocol/messaging/key_events.hpp"
 #include "protocol/messaging/post_office.hpp"
 #include "protocol/messaging/tracking.hpp"
 
@@ -25,6 +26,7 @@ class Messaging : private Store::Listener {
   Blocking blocking;
   Channels channels;
   Tracking tracking;
+  KeyEvents key_events;
 
  private:
   // These come from commands, and between them from expiry and eviction. Only within an attempt may they

@@ -198,7 +198,7 @@ template <typename Edit>
 void Collection::add(const Change& change, Edit edit) {
   const bool existed = exists();
   store_->as_one(edit);
-  if (!existed) announce({.kind = Kind::Whole, .bytes = kEmptySmall});
+  if (!existed) announce({.kind = Kind::Whole, .creates = true, .bytes = kEmptySmall});
   announce(change);
 }
 
