@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory_resource>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,7 +25,24 @@ constexpr std::size_t kMaxBytesBeforeAuth = 16 * kKiB;
 
 // Both parsers append the request's words, as views of the input, to `words`. Blank input is Complete with no
 // words. After NeedMore, call again with the same input grown longer: the scan resumes where it stopped.
-using Words = std::pmr::vector<std::string_view>;
+class Words : public std::pmr::vector<std::string_view> {
+ public:
+  explicit Words(const allocator_type& allocator = {}) : vector(allocator), storage_(allocator) {}
+
+  // For a word that is not in the input as it stands, because it was quoted. It lasts until clear().
+  std::pmr::string& make_storage() { return storage_.emplace_front(); }
+  void clear() {
+    vector::clear();
+    if (!storage_.empty()) [[unlikely]]
+      storage_.clear();
+  }
+
+ private:
+  std::pmr::forward_list<std::pmr::string> storage_;
+};
+
+// Whether a line that starts with this word comes from a web browser.
+bool is_host_header(std::string_view first_word);
 
 class RespParser {
  public:
@@ -47,6 +66,7 @@ class RespParser {
 
   explicit RespParser(Skipping skipping) : skipping_(skipping) {}
   [[gnu::noinline]] Parsed skip(std::string_view input);
+  [[gnu::cold]] static Parsed parse_inline(std::string_view input, bool before_auth, Words& words);
   Parsed scan_arguments(std::string_view input, bool before_auth, Words* words);
 
   std::uint32_t scanned_ = 0;  // or while skipping, what is left of an argument

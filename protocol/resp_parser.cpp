@@ -52,7 +52,7 @@ Parsed RespParser::parse(std::string_view input, bool before_auth, Words& words)
   }
   if (input.front() != '*') [[unlikely]] {
     const std::size_t blanks = std::min(input.find_first_not_of(" \t\r\n"), input.size());
-    if (blanks == 0) return malformed("expected '*', got '{}'");
+    if (blanks == 0) return parse_inline(input, before_auth, words);
     return {.outcome = Parse::Complete, .length = static_cast<std::uint32_t>(blanks)};
   }
 

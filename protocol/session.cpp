@@ -28,6 +28,7 @@ Workspace::Workspace(Service& the_service)
 
 void Workspace::reset() {
   input.truncate(0);
+  words.clear();
   if (words.capacity() > kKeptWords) words = Words(words.get_allocator());
   output.rewind({});
   if (output.text().capacity() == kOutputBytes) return;
@@ -236,7 +237,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
     reply.error(kValueTooLarge);
   } else if (!spec.usage.empty()) {
     reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
-  } else if (is_word(args[0].substr(0, 5), "host:")) {
+  } else if (is_host_header(args[0])) {
     if (workspace_.browser_log.allows())
       spdlog::warn("closed a connection that sent Host:, as a web browser does");
     dismiss("ERR this is not an HTTP server", reply.output());

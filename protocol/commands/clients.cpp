@@ -2,6 +2,7 @@
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -21,6 +22,7 @@ struct Filter {
   bool matches(const Call& call, const Peer& peer) const {
     const Client& client = *peer.client;
     return !nobody && !client.killed && !(skip_me && &client == &call.client) &&
+           subscribed.value_or(client.mode.subscribed) == client.mode.subscribed &&
            (ids.empty() || std::find(ids.begin(), ids.end(), client.id) != ids.end()) &&
            address.value_or(peer.address) == peer.address &&
            local_address.value_or(peer.local_address) == peer.local_address;
@@ -29,6 +31,7 @@ struct Filter {
   std::vector<std::uint64_t> ids;
   std::optional<std::string_view> address;
   std::optional<std::string_view> local_address;
+  std::optional<bool> subscribed;
   bool skip_me = false;
   bool nobody = false;
 };
@@ -52,9 +55,9 @@ std::string read_filter_option(Args args, std::size_t& at, Filter& filter) {
   } else if (is_word(option, "skipme") && (value == "yes" || value == "no")) {
     filter.skip_me = value == "yes";
   } else if (is_word(option, "type")) {
-    filter.nobody = value == "master" || value == "primary" || value == "replica" || value == "slave" ||
-                    value == "pubsub";
-    if (!filter.nobody && value != "normal") {
+    filter.nobody = value == "master" || value == "primary" || value == "replica" || value == "slave";
+    filter.subscribed = value == "pubsub";
+    if (!filter.nobody && value != "normal" && value != "pubsub") {
       return fmt::format("ERR Unknown client type '{}'", printable(args[at]));
     }
   } else {
@@ -75,20 +78,42 @@ std::optional<std::vector<Peer>> matching_peers(const Call& call, Filter filter)
   return peers;
 }
 
-std::string describe(const Peer& peer, Millis now) {
-  const Client& client = *peer.client;
+std::optional<Peer> find_peer(const Call& call, std::uint64_t id) {
+  for (Peer& peer : call.service.list_peers()) {
+    if (peer.client->id == id && !peer.client->killed) return std::move(peer);
+  }
+  return std::nullopt;
+}
 
+std::string flags_of(const Client& client) {
+  std::string flags;
+  if (client.mode.subscribed) flags += 'P';
+  if (client.queueing()) flags += 'x';
+  if (Blocking::is_blocked(client)) flags += 'b';
+  if (client.leaving) flags += 'c';
+  return flags.empty() ? "N" : flags;
+}
+
+std::string describe(const Call& call, const Peer& peer) {
+  const Client& client = *peer.client;
+  const Millis now = call.store().now();
   const auto seconds_since = [&](Millis then) { return (now - std::min(now, then)) / 1000; };
+  const auto subscriptions = [&](Channels::Kind kind) {
+    return client.mode.subscribed ? call.service.messaging().channels.count(client, kind) : 0;
+  };
   const std::string_view command = spec_of(client.last_command).name;
   return fmt::format(
-      "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} multi={} qbuf={} omem={} cmd={} "
+      "id={} addr={} laddr={} name={} age={} idle={} flags={} db={} sub={} psub={} ssub={} multi={} watch={} "
+      "qbuf={} omem={} cmd={} "
       "user=default resp={} lib-name={} lib-ver={}\n",
       client.id, peer.address, peer.local_address, label_of(client, Label::Name),
-      seconds_since(client.connected_at), seconds_since(client.active_at), client.queueing() ? "x" : "N",
-      client.mode.db, client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1,
-      peer.input_bytes, peer.output_bytes, command.empty() ? "NULL" : command,
-      client.mode.dialect == Dialect::Resp3 ? 3 : 2, label_of(client, Label::Library),
-      label_of(client, Label::LibraryVersion));
+      seconds_since(client.connected_at), seconds_since(client.active_at), flags_of(client), client.mode.db,
+      subscriptions(Channels::Kind::Channel), subscriptions(Channels::Kind::Pattern),
+      subscriptions(Channels::Kind::Shard),
+      client.queueing() ? static_cast<std::int64_t>(client.transaction->size()) : -1,
+      client.transaction ? client.transaction->watched() : 0, peer.input_bytes, peer.output_bytes,
+      command.empty() ? "NULL" : command, client.mode.dialect == Dialect::Resp3 ? 3 : 2,
+      label_of(client, Label::Library), label_of(client, Label::LibraryVersion));
 }
 
 void set_last_word_as(const Call& call, std::string_view what, Label label) {
@@ -101,8 +126,43 @@ void client_list(const Call& call) {
   const auto peers = matching_peers(call, {});
   if (!peers) return;
   const Output::Mark start = call.reply.output().mark();
-  for (const Peer& peer : *peers) call.reply.output().append(describe(peer, call.store().now()));
+  for (const Peer& peer : *peers) call.reply.output().append(describe(call, peer));
   call.reply.verbatim_at(start);
+}
+
+void client_info(const Call& call) {
+  const std::optional<Peer> own = find_peer(call, call.client.id);
+  call.reply.verbatim(own ? describe(call, *own) : "");
+}
+
+void client_reply(const Call& call) {
+  if (!outside_multi(call)) return;
+  Client::Replies& replies = call.client.mode.replies;
+  if (is_word(call.args[2], "on")) {
+    replies = Client::Replies::On;
+    call.reply.ok();
+  } else if (is_word(call.args[2], "off")) {
+    replies = Client::Replies::Off;
+  } else if (!is_word(call.args[2], "skip")) {
+    call.reply.error(kSyntaxError);
+  } else if (replies != Client::Replies::Off) {
+    replies = Client::Replies::SkipNext;
+  }
+}
+
+void client_unblock(const Call& call) {
+  const bool has_reason = call.args.size() == 4;
+  const bool with_error = has_reason && is_word(call.args[3], "error");
+  if (has_reason && !with_error && !is_word(call.args[3], "timeout")) {
+    return call.reply.error("ERR CLIENT UNBLOCK reason should be TIMEOUT or ERROR");
+  }
+  const std::optional<std::int64_t> id = call.integer(2);
+  if (!id) return;
+  const std::optional<Peer> peer = find_peer(call, *id);
+  const std::string_view error = with_error ? "UNBLOCKED client unblocked via CLIENT UNBLOCK" : "";
+  const bool ended =
+      peer && peer->client->wait && call.service.messaging().blocking.unblock(*peer->client, error);
+  call.reply.integer(ended ? 1 : 0);
 }
 
 void client_kill(const Call& call) {
@@ -153,6 +213,9 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"client|getname", 1, 1,     kNoKeys, NoData, client_getname},
   {"client|setinfo", 3, 3,     kNoKeys, NoData, client_setinfo},
   {"client|list",    1, kMany, kNoKeys, NoData, client_list},
+  {"client|info",    1, 1,     kNoKeys, NoData, client_info},
+  {"client|reply",   2, 2,     kNoKeys, NoData, client_reply, kNotQueued},
+  {"client|unblock", 2, kMany, kNoKeys, NoData, client_unblock, kActsOutside},
   {"client|kill",    2, kMany, kNoKeys, NoData, client_kill, kActsOutside},
 });
 // clang-format on

@@ -38,5 +38,7 @@ inline auto families() {
 
 // Nothing, SYNC or ASYNC. They all mean the same here.
 bool is_flush_mode(Args words);
+// Replies with an error inside MULTI.
+bool outside_multi(const Call& call);
 
 }  // namespace miftah::commands

@@ -2,6 +2,7 @@
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -107,8 +108,22 @@ void hello(const Call& call) {
   describe_server(call);
 }
 
-// There are no replicas, so every connection may read already.
-void readonly(const Call& call) {
+// The library's name and version stay, and so does a CLIENT REPLY SKIP that was meant for this command.
+void reset(const Call& call) {
+  Client& client = call.client;
+  if (client.labels) set_label(call, Label::Name, {});
+  if (call.service.uses_messaging()) call.service.messaging().forget(client);
+  client.transaction.reset();
+  const bool is_skipped = client.mode.replies == Client::Replies::Skip;
+  client.mode = {.dialect = Dialect::Resp2,
+                 .authenticated = call.service.settings.password.empty(),
+                 .replies = is_skipped ? Client::Replies::Skip : Client::Replies::On};
+  call.reply.switch_to(Dialect::Resp2);
+  call.reply.status("RESET");
+}
+
+// There are no replicas, so every connection may read and write already.
+void choose_access(const Call& call) {
   call.reply.ok();
 }
 
@@ -131,13 +146,15 @@ void help(const Call& call) {
 using enum Effect;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
-  {"ping",     0, kMany, kNoKeys, NoData, ping, kWhileSubscribed, "PING"},
-  {"echo",     1, 1,     kNoKeys, NoData, ping},
-  {"quit",     0, kMany, kNoKeys, NoData, quit, kBeforeAuth | kNotQueued | kNoScript | kWhileSubscribed, "QUIT"},
-  {"auth",     1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
-  {"hello",    0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
-  {"readonly", 0, 0,     kNoKeys, NoData, readonly},
-  {"help",     0, 1,     kNoKeys, NoData, help, kLineOnly, "HELP [<command>]"},
+  {"ping",      0, kMany, kNoKeys, NoData, ping, kWhileSubscribed, "PING"},
+  {"echo",      1, 1,     kNoKeys, NoData, ping},
+  {"quit",      0, kMany, kNoKeys, NoData, quit, kBeforeAuth | kNotQueued | kNoScript | kWhileSubscribed, "QUIT"},
+  {"auth",      1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
+  {"hello",     0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
+  {"reset",     0, 0,     kNoKeys, NoData, reset, kBeforeAuth | kNotQueued | kNoScript | kWhileSubscribed},
+  {"readonly",  0, 0,     kNoKeys, NoData, choose_access},
+  {"readwrite", 0, 0,     kNoKeys, NoData, choose_access},
+  {"help",      0, 1,     kNoKeys, NoData, help, kLineOnly, "HELP [<command>]"},
 });
 // clang-format on
 

@@ -10,6 +10,9 @@
 namespace miftah::commands {
 namespace {
 
+constexpr std::size_t kKeysAtOnce = 128;
+constexpr std::chrono::microseconds kListingSlice{150};
+
 // Adds a key to the line protocol's list, in quotes if it could be misread.
 void add_to_line(Output& output, std::string_view key, bool is_first) {
   const auto is_control = [](unsigned char c) { return c < ' ' || c == 0x7F; };
@@ -24,13 +27,11 @@ void add_to_line(Output& output, std::string_view key, bool is_first) {
   output.append(quoted + '"');
 }
 
-// Replies with each matching key from the cursor on, moves the cursor, and returns their count.
-std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
-  constexpr std::size_t kKeysAtOnce = 128;
+// Replies with each matching key from the cursor on, moves the cursor, and counts them.
+void list_keys(const Call& call, const Search& search, Cursor& cursor, std::size_t& count) {
   Scratch<sizeof(Entry) * Index::kSegmentSlots> scratch(call.store().memory());
   Entries seen(&scratch);
   seen.reserve(Index::kSegmentSlots);
-  std::size_t count = 0;
   for (std::size_t looked = 0; looked < search.effort && cursor < kEndCursor;
        looked += std::max<std::size_t>(seen.size(), 1)) {
     seen.clear();
@@ -47,7 +48,6 @@ std::size_t list_keys(const Call& call, const Search& search, Cursor& cursor) {
       ++count;
     }
   }
-  return count;
 }
 
 void del(const Call& call) {
@@ -131,16 +131,55 @@ void scan(const Call& call) {
   const std::optional<Search> search = read_search(call);
   if (!search) return;
   const Output::Mark start = call.reply.output().mark();
-  const std::size_t count = list_keys(call, *search, *cursor);
+  std::size_t count = 0;
+  list_keys(call, *search, *cursor, count);
   call.reply.scan_page_at(start, *cursor < kEndCursor ? *cursor : 0, count);
 }
 
-void keys(const Call& call) {
+// What an unfinished KEYS has found in its earlier slices.
+struct Listing : Wait {
+  explicit Listing(Memory& memory) : text(memory) {}
+  std::size_t bytes() const override { return text.capacity(); }
+
+  Buffer text;
   Cursor cursor = 0;
-  const Output::Mark start = call.reply.output().mark();
-  const std::size_t count = list_keys(call, {.pattern = call.args[1], .effort = SIZE_MAX}, cursor);
+  std::size_t count = 0;
+};
+
+// Moves a slice's keys out of the reply and into the client's listing. If that throws, the listing is as it
+// was.
+Listing& keep_slice(const Call& call, Output::Mark start, Cursor cursor, std::size_t count) {
+  Output& output = call.reply.output();
+  output.require_whole();
+  if (!call.client.wait) call.client.wait = std::make_unique<Listing>(call.store().memory());
+  auto& listing = dynamic_cast<Listing&>(*call.client.wait);
+  listing.text.append(output.text().view().substr(start.text));
+  output.rewind(start);
+  listing.cursor = cursor;
+  listing.count = count;
+  listing.goes_on = cursor < kEndCursor;
+  return listing;
+}
+
+void keys(const Call& call) {
+  const auto* earlier = dynamic_cast<const Listing*>(call.client.wait.get());
+  Cursor cursor = earlier != nullptr ? earlier->cursor : 0;
+  std::size_t count = earlier != nullptr ? earlier->count : 0;
+  Output& output = call.reply.output();
+  const Output::Mark start = output.mark();
+  const auto end = std::chrono::steady_clock::now() + kListingSlice;
+  const Search step{.pattern = call.args[1], .effort = call.may_wait() ? kKeysAtOnce : SIZE_MAX};
+  do {
+    list_keys(call, step, cursor, count);
+  } while (cursor < kEndCursor && std::chrono::steady_clock::now() < end);
+
+  if (earlier != nullptr || cursor < kEndCursor) {
+    const Buffer& text = keep_slice(call, start, cursor, count).text;
+    if (cursor < kEndCursor) return;
+    text.blob() ? output.append(Slice{.blob = text.blob(), .size = text.size()}) : output.append(text.view());
+  }
   if (!call.speaks(Dialect::Line)) return call.reply.array_at(start, count);
-  count == 0 ? call.reply.null() : call.reply.output().append("\n");
+  count == 0 ? call.reply.null() : output.append("\n");
 }
 
 void dbsize(const Call& call) {

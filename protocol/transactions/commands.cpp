@@ -13,13 +13,6 @@ Transaction& transaction_of(const Call& call) {
   return *transaction;
 }
 
-// Replies with an error inside MULTI.
-bool outside_multi(const Call& call) {
-  if (!call.client.queueing()) return true;
-  call.reject(fmt::format("ERR Command '{}' not allowed inside a transaction", call.spec.name));
-  return false;
-}
-
 // Runs a command once the rest has succeeded, and puts its reply where it belongs.
 void run_last(const Call& call, Output::Mark place, const std::shared_ptr<std::size_t>& inserted) {
   call.attempt.when_done(
@@ -116,5 +109,11 @@ constexpr auto kRows = std::to_array<CommandSpec>({
 }  // namespace
 
 constinit const CommandRows kTransactionRows = kRows;
+
+bool outside_multi(const Call& call) {
+  if (!call.client.queueing()) return true;
+  call.reject(fmt::format("ERR Command '{}' not allowed inside a transaction", call.spec.name));
+  return false;
+}
 
 }  // namespace miftah::commands

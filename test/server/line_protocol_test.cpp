@@ -157,7 +157,7 @@ TEST_CASE_FIXTURE(Conversation, "a bad request gets an error with its usage, and
 TEST_CASE_FIXTURE(Conversation, "a connection keeps the dialect of its first bytes") {
   CHECK(replies_to("*star\nPING\n") == Has{"\nVALUE PONG\n"});
   CHECK(replies_to("PING\n*1\r\nPING\n") == Starts{"VALUE PONG\nERROR unknown command"});
-  CHECK(replies_to(encode({"PING"}) + "PING\r\n") == Starts{"+PONG\r\n-ERR Protocol error"});
+  CHECK(replies_to(encode({"PING"}) + "PING\r\n") == "+PONG\r\n+PONG\r\n");
 }
 
 TEST_CASE_FIXTURE(Conversation, "a last line without a newline is not run, and says so") {
