@@ -1,6 +1,7 @@
 """What every row needs: loaded servers, the load generator, and interleaved rounds."""
 
 import json
+import os
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -126,8 +127,8 @@ class Row:
     measure: Callable[[Bench], Iterator[Result]]
 
 
-def run(command: Sequence[str], what: str) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+def run(command: Sequence[str], what: str, **environment: str) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900, env=os.environ | environment)
     if done.returncode != 0:
         raise BenchError(f"{what}: {done.stderr.strip() or done.stdout.strip()}")
     return done.stdout

@@ -4,7 +4,7 @@ import contextlib
 import math
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -87,7 +87,9 @@ def returned(setup: Setup) -> Row:
     return Row("memory-return", measure)
 
 
-def hold_connections(server: Server, count: int) -> Sample:
+def hold_connections(server: Server, count: int,
+                     prepare: Callable[[list[socket.socket]], None] | None = None) -> Sample:
+    """`prepare` puts the connections in the state to be weighed, once each has been served."""
     request, reply = SMALL_EXCHANGE[server.dialect]
 
     def serve(connections: list[socket.socket]) -> None:
@@ -111,6 +113,8 @@ def hold_connections(server: Server, count: int) -> Sample:
             if len(held) % 128 == 0:
                 serve([connection])  # keeps the accept queue from overflowing
         serve(held)
+        if prepare:
+            prepare(held)
         time.sleep(0.2)
         cpu = server.cpu_seconds()
         time.sleep(1)

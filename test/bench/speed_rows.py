@@ -8,7 +8,7 @@ from functools import partial
 
 from client import Client, encode, expect
 from harness import Bench, Flags, Row, Trial, cost, run
-from results import Result, Sample, at_most, column, number, throughput
+from results import Result, Sample, accept_floor, at_most, column, number, throughput
 from servers import MIB, MOST_CLIENTS, Server, Setup, find_program
 
 COMPARE_AND_DELETE = """if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end
@@ -54,10 +54,7 @@ def basic(command: str, depth: int, times: float, setup: Setup, connections: int
     def verdict(label: str, words: str, samples: dict[str, Sample]) -> Result:
         result = throughput(label, words, samples, times)
         if depth == 1:
-            share = samples["floor"]["server_ns_per_request"] / samples["miftah"]["server_ns_per_request"]
-            result.goal += ", or 90% of the floor"
-            result.met = share >= 0.9 or result.met
-            result.notes.append(f"{share:.0%} of the floor")
+            accept_floor(result, samples)
         return result
 
     return Row(name, measure)

@@ -112,7 +112,9 @@ void Connection::send_more() {
 
 bool Connection::take_replies(Batch& batch, std::string_view& got) {
   if (batch.unknown_replies > 0) {
-    batch.unknown_replies -= reader_.read(got, batch.unknown_replies);
+    const size_t ended = reader_.read(got, batch.unknown_replies);
+    heard_ += ended;
+    batch.unknown_replies -= ended;
     return batch.unknown_replies == 0;
   }
   const std::string_view part = got.substr(0, batch.replies.size());

@@ -23,6 +23,8 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
 
   bool idle() const { return answered_ == made_; }
+  // How many replies to templates have come.
+  uint64_t heard() const { return heard_; }
 
   // Makes batches until enough are in flight, and sends what the socket takes.
   void send_more();
@@ -52,6 +54,7 @@ class Connection {
   size_t made_ = 0;
   size_t sent_ = 0;
   size_t answered_ = 0;
+  uint64_t heard_ = 0;
   int fd_ = -1;
   bool blocked_ = false;
   bool stamped_ = false;

@@ -48,14 +48,15 @@ class Load {
   explicit Load(const Options& options)
       : options_(options),
         workload_(options.requests),
+        listening_(options.listening),
         probes_({.dialect = options.requests.dialect, .work = Work::Miss, .first = kAbsentKey}),
         bystander_(options, poller_, 1, probes_, bystander_waits_) {
     if (options.bystander) bystander_.time_by_arrival();
-    for (size_t i = 1; i <= options.connections; ++i) {
-      connections_.emplace_back(options, poller_, options.batches, workload_, waits_);
-      // Waiting for the server now and then keeps its accept queue from overflowing.
-      if (i % 128 == 0) round_trip();
-    }
+    open(connections_, options.connections, options.batches, workload_, waits_);
+    open(listeners_, options.listeners, 1, listening_, listener_waits_);
+    listening_.allow(kUnlimited);
+    for (Connection& listener : listeners_) listener.send_more();
+    while (!listeners_caught_up()) poll();
     round_trip();
   }
 
@@ -77,6 +78,23 @@ class Load {
   }
 
  private:
+  void open(std::deque<Connection>& group, size_t count, size_t batches, Workload& workload, Waits& waits) {
+    while (group.size() < count) {
+      group.emplace_back(options_, poller_, batches, workload, waits);
+      // Waiting for the server now and then keeps its accept queue from overflowing.
+      if (group.size() % 128 == 0) round_trip();
+    }
+  }
+
+  bool listeners_caught_up() const {
+    uint64_t heard = 0;
+    for (const Connection& listener : listeners_) heard += listener.heard();
+    // A subscriber first hears its subscription confirmed.
+    const uint64_t made = workload_.made();
+    const uint64_t due = options_.listening.endless ? (made + 1) * listeners_.size() : made;
+    return listeners_.empty() || heard == due;
+  }
+
   double server_cpu_seconds() const { return options_.server_pid ? cpu_seconds(options_.server_pid) : 0; }
 
   // Makes requests until either limit is reached, then waits for the last replies.
@@ -85,7 +103,8 @@ class Load {
     auto next_probe = start;
     workload_.allow(count);
     for (Connection& connection : connections_) connection.send_more();
-    while (!std::ranges::all_of(connections_, &Connection::idle) || !bystander_.idle()) {
+    while (!std::ranges::all_of(connections_, &Connection::idle) || !bystander_.idle() ||
+           !listeners_caught_up()) {
       const auto now = poll();
       if (now - start > limit) workload_.allow(0);
       if (options_.bystander && now >= next_probe && bystander_.idle() && !connections_.front().idle()) {
@@ -125,11 +144,14 @@ class Load {
   const Options& options_;
   int poller_ = checked(epoll_create1(0), "epoll_create1");
   Workload workload_;
+  Workload listening_;
   Workload probes_;
   Waits waits_ = Waits(1 << 18);  // touched now, so that no page fault falls inside a run
   Waits bystander_waits_ = Waits(1 << 16);
+  Waits listener_waits_;
   Connection bystander_;
   std::deque<Connection> connections_;
+  std::deque<Connection> listeners_;
   std::vector<char> buffer_ = std::vector<char>(size_t{256} * 1024);
   std::array<epoll_event, 256> events_{};
   Clock::time_point last_heard_ = Clock::now();

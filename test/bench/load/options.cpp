@@ -66,6 +66,19 @@ void add_template_flags(CLI::App& app, Requests& requests) {
   app.add_flag("--hits", requests.hits, "Refuse a reply to --command that is null, empty or zero");
 }
 
+void add_listener_flags(CLI::App& app, Options& options) {
+  auto* listeners = app.add_option("--listeners", options.listeners,
+                                   "More connections, to which each request causes a reply. A run lasts\n"
+                                   "until they have read them all");
+  auto* listen = app.add_option("--listen", options.listening.commands,
+                                "The command that a listener sends, and repeats after each reply");
+  listen->expected(1)->needs(listeners);
+  listeners->needs(listen);
+  app.add_flag("--broadcast", options.listening.endless,
+               "--listen is sent once, and each request reaches every listener instead of one")
+      ->needs(listen);
+}
+
 }  // namespace
 
 Options parse_options(int argc, char** argv) {
@@ -74,6 +87,7 @@ Options parse_options(int argc, char** argv) {
   app.option_defaults()->always_capture_default();
   add_request_flags(app, options.requests);
   add_template_flags(app, options.requests);
+  add_listener_flags(app, options);
   app.add_option("--port", options.port, "The server's port on 127.0.0.1");
   app.add_option("--socket", options.socket, "The server's Unix socket, in place of the port");
   app.add_option("--connections", options.connections, "How many to open")->check(CLI::PositiveNumber);

@@ -33,6 +33,7 @@ struct Requests {
   uint32_t fields = 1;
   uint32_t numbers = 1;
   bool hits = false;
+  bool endless = false;  // the replies to a command never end, as with SUBSCRIBE
   size_t depth = 1;
   uint64_t seed = 1;
 };
@@ -40,6 +41,8 @@ struct Requests {
 // Where it is asked, over how many connections and for how long.
 struct Options {
   Requests requests;
+  Requests listening;  // what the listeners ask
+  size_t listeners = 0;
   uint16_t port = 7878;
   std::string socket;
   size_t connections = 50;

@@ -96,7 +96,7 @@ void Workload::fill_from_templates(Batch& batch, uint64_t count) {
     for (size_t i = 0; i < templates_.size() && left > 0; ++i, --left) templates_[i].write(draw, out);
   }
   batch.requests = {batch.storage.data(), out.position()};
-  batch.unknown_replies = count;
+  batch.unknown_replies = requests_.endless ? SIZE_MAX : count;
 }
 
 Draw Workload::next_draw() {
