@@ -13,9 +13,11 @@ LIBRARIES := spdlog libxxhash luajit libmd
 CPPFLAGS_ALL = -I. -DMIFTAH_VERSION='"$(VERSION)"' \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-CXXFLAGS_ALL = -std=c++20 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT) $(CXXFLAGS)
+CXXFLAGS_ALL = -std=c++23 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT) $(CXXFLAGS)
 LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) $^ -o $@ \
   $(shell pkg-config --libs $(LIBRARIES)) -laio
+# Tells clang to use the same standard library.
+GCC_LIBRARY = --gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 
 objects = $(patsubst %.cpp,$(BUILD)/objects/%.o,$(wildcard $(1)))
 CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp) $(BUILD)/cjson.a
@@ -57,7 +59,7 @@ compat: $(BUILD)/miftah | needs-compat ## Compare with Valkey, and run real clie
 	SERVER=$(BUILD)/miftah test/compat/run.sh $(ARGS)
 
 fuzz: | needs-fuzz ## Fuzz the parsers, the glob matcher and the journal reader for FUZZ_SECONDS each
-	@$(MAKE) $(FUZZERS:%=run-fuzzer-%) BUILD=$(BUILD)/fuzz CXX=clang++-16 OPTIMISE=-O1 \
+	@$(MAKE) $(FUZZERS:%=run-fuzzer-%) BUILD=$(BUILD)/fuzz CXX='clang++-22 $(GCC_LIBRARY)' OPTIMISE=-O1 \
 	  INSTRUMENT='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
 run-fuzzer-%: $(BUILD)/fuzz-%
@@ -88,13 +90,13 @@ help: ## List these targets
 sources = $(shell find bin reactor protocol store test scripts -name '$(1)' | sort)
 
 lint: $(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(call sources,*.cpp)) | needs-lint ## Run the linters and the type checker
-	clang-format-16 --dry-run --Werror $(call sources,*.[ch]pp)
+	clang-format-22 --dry-run --Werror $(call sources,*.[ch]pp)
 	shellcheck -x .ci/run $(call sources,*.sh)
 	flake8 scripts test
 	mypy --strict --cache-dir $(BUILD)/mypy $(wildcard scripts/*.py test/bench/*.py)
 
 $(BUILD)/tidy/%.ok: %.cpp .clang-tidy $(call sources,*.hpp) | needs-lint
-	clang-tidy-16 --quiet $< -- -std=c++20 $(CPPFLAGS_ALL) 2>/dev/null
+	clang-tidy-22 --quiet $< -- -std=c++23 $(GCC_LIBRARY) $(CPPFLAGS_ALL) 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 # Programs
@@ -115,7 +117,7 @@ $(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o $(CORE)
 	$(LINK) -fsanitize=fuzzer
 $(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp | needs-build
 	@mkdir -p $(@D)
-	$(CXX) -I. -std=c++20 $(WARNINGS) -O1 -shared -fPIC $< -o $@
+	$(CXX) -I. -std=c++23 $(WARNINGS) -O1 -shared -fPIC $< -o $@
 
 # lua-cjson, with these calls renamed to their stand-ins in protocol/lua/cjson.cpp.
 CJSON_ARCHIVE ?= $(shell $(CXX) -print-file-name=liblua5.1-cjson.a)

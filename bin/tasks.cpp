@@ -130,25 +130,18 @@ void spawn_store_tasks(Executor& executor, Service& service) {
   executor.spawn(std::make_unique<Expiry>(service));
   executor.spawn(std::make_unique<Promotion>(service));
   executor.spawn(std::make_unique<Trimming>(store.memory()));
-  spawn<Eager>(
-      executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
-  spawn<Eager>(
-      executor, [&] { return settings::can_shrink(service); }, [&] { settings::shrink(service); });
+  spawn<Eager>(executor, [&] { return store.has_flushed(); }, [&] { store.free_some_flushed(); });
+  spawn<Eager>(executor, [&] { return settings::can_shrink(service); }, [&] { settings::shrink(service); });
 }
 
 void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compactor) {
   using enum Journal::Urgency;
   using enum Journal::Health;
-  spawn<Eager>(
-      executor, [&] { return journal.sync_urgency() == Now; }, [&] { journal.start_sync(); });
-  spawn<Delayed>(
-      executor, [&] { return journal.sync_urgency() != None; }, [&] { journal.start_sync(); });
-  spawn<Eager>(
-      executor, [&] { return compactor.has_work(); }, [&] { compactor.step(); });
-  spawn<Delayed>(
-      executor, [&] { return journal.health() == Stalled; }, [&] { journal.retry(); });
-  spawn<Delayed>(
-      executor, [&] { return journal.health() == Broken; }, [&] { compactor.begin(); });
+  spawn<Eager>(executor, [&] { return journal.sync_urgency() == Now; }, [&] { journal.start_sync(); });
+  spawn<Delayed>(executor, [&] { return journal.sync_urgency() != None; }, [&] { journal.start_sync(); });
+  spawn<Eager>(executor, [&] { return compactor.has_work(); }, [&] { compactor.step(); });
+  spawn<Delayed>(executor, [&] { return journal.health() == Stalled; }, [&] { journal.retry(); });
+  spawn<Delayed>(executor, [&] { return journal.health() == Broken; }, [&] { compactor.begin(); });
 }
 
 }  // namespace miftah

@@ -99,8 +99,7 @@ std::string plain_decimal(long double number) {
 
 std::string printable(std::string_view text, std::size_t limit) {
   std::string shown(text.substr(0, limit));
-  std::replace_if(
-      shown.begin(), shown.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   return shown;
 }
 

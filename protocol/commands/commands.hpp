@@ -11,29 +11,15 @@ namespace miftah::commands {
 extern const CommandRows kBitFieldRows, kBitRows, kBlockingRows, kChannelRows, kClientRows, kConnectionRows,
     kCounterRows, kDeadlineRows, kHashRows, kInfoRows, kInspectionRows, kKeyRows, kListRows, kRangeRows,
     kScriptRows, kServerRows, kSetRows, kSettingRows, kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows,
-    kStreamReadRows, kStreamWriteRows, kStringRows, kTransactionRows;
+    kStreamReadRows, kStreamWriteRows, kStringRows, kTrackingRows, kTransactionRows;
 
 inline auto families() {
   return std::array{kBitFieldRows,   kBitRows,        kBlockingRows,    kChannelRows,       kClientRows,
                     kConnectionRows, kCounterRows,    kDeadlineRows,    kHashRows,          kInfoRows,
                     kInspectionRows, kKeyRows,        kListRows,        kRangeRows,         kScriptRows,
                     kServerRows,     kSetRows,        kSettingRows,     kSortedAlgebraRows, kSortedRangeRows,
-                    kSortedSetRows,  kStreamReadRows, kStreamWriteRows, kStringRows,        kTransactionRows};
-extern const CommandRows kStringRows, kRangeRows, kCounterRows, kKeyRows, kDeadlineRows, kTransactionRows,
-    kScriptRows, kConnectionRows, kClientRows, kServerRows, kInfoRows;
-extern const CommandRows kBitRows, kBitFieldRows, kInspectionRows;
-extern const CommandRows kHashRows, kSetRows, kListRows;
-extern const CommandRows kSortedSetRows, kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows,
-    kStreamWriteRows;
-extern const CommandRows kChannelRows, kBlockingRows;
-extern const CommandRows kTrackingRows;
-
-inline auto families() {
-  return std::array{kInspectionRows,  kStringRows,        kRangeRows,      kBitRows,         kBitFieldRows,
-                    kCounterRows,     kKeyRows,           kDeadlineRows,   kTransactionRows, kScriptRows,
-                    kConnectionRows,  kClientRows,        kServerRows,     kInfoRows,        kSortedSetRows,
-                    kSortedRangeRows, kSortedAlgebraRows, kStreamReadRows, kStreamWriteRows, kHashRows,
-                    kSetRows,         kListRows,          kChannelRows,    kBlockingRows,    kTrackingRows};
+                    kSortedSetRows,  kStreamReadRows, kStreamWriteRows, kStringRows,        kTrackingRows,
+                    kTransactionRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

@@ -176,7 +176,7 @@ void keys(const Call& call) {
   if (earlier != nullptr || cursor < kEndCursor) {
     const Buffer& text = keep_slice(call, start, cursor, count).text;
     if (cursor < kEndCursor) return;
-    text.blob() ? output.append(Slice{.blob = text.blob(), .size = text.size()}) : output.append(text.view());
+    text.blob() ? output.append(Slice{.blob = Blob(text.blob().run()), .size = text.size()}) : output.append(text.view());
   }
   if (!call.speaks(Dialect::Line)) return call.reply.array_at(start, count);
   count == 0 ? call.reply.null() : output.append("\n");

@@ -27,7 +27,7 @@ void Watchdog::start_ticking() {
   static bool ticking = false;
   if (ticking) return;
 
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = on_tick;
   action.sa_flags = SA_RESTART | SA_NODEFER;  // a jump out of the handler would leave the signal blocked
   sigset_t ticks{};

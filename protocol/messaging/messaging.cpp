@@ -17,8 +17,9 @@ Messaging::~Messaging() {
 }
 
 void Messaging::run(const Call& call) {
-  tracking.is_used() ? tracking.run(call) : call.spec.run(call);
-  key_events.is_on() ? key_events.run(call) : call.spec.run(call);
+  const auto with_events = [](const Call& same) { same.service.messaging().key_events.run(same); };
+  const auto handler = key_events.is_on() ? +with_events : call.spec.run;
+  tracking.is_used() ? tracking.run(call, handler) : handler(call);
 }
 
 void Messaging::forget(Client& client) {

@@ -87,9 +87,9 @@ void Tracking::forget(const Client& client) {
 // Reads
 
 // Keys are remembered afterwards, since the handler may find that one has expired.
-void Tracking::run(const Call& call) {
+void Tracking::run(const Call& call, void (*handler)(const Call&)) {
   Command command(*this, call);
-  call.spec.run(call);
+  handler(call);
   const auto found = trackers_.find(command.sender.id);
   if (found == trackers_.end()) return;
   const Options& options = found->second.options;

@@ -34,7 +34,7 @@ class Tracking {
   // The next four are needed only while this is true.
   bool is_used() const { return !trackers_.empty(); }
   // Runs the handler, and remembers what it has read.
-  void run(const Call& call);
+  void run(const Call& call, void (*handler)(const Call&));
   void note_change(const Key& key, const Change& change);
   void note_flush();
   // After the post office's.

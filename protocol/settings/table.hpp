@@ -15,7 +15,7 @@ struct Flag {
   std::string_view placeholder;  // none if it may stand alone, and then it is given "true" or "false"
   std::string_view help;
   Write write = nullptr;
-  bool Settings::*toggle = nullptr;  // in place of `write`, for one that is only on or off
+  bool Settings::* toggle = nullptr;  // in place of `write`, for one that is only on or off
   bool repeatable = false;
 };
 

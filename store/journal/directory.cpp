@@ -23,7 +23,7 @@ void create_private(const fs::path& path) {
 }
 
 ino_t inode_at(const fs::path& path) {
-  struct stat status {};
+  struct stat status{};
   return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
@@ -76,7 +76,7 @@ ino_t Directory::inode_named(FileNumber file) const {
 }
 
 ino_t inode_of(const Descriptor& file) {
-  struct stat status {};
+  struct stat status{};
   return ::fstat(file.get(), &status) == 0 ? status.st_ino : 0;
 }
 

@@ -142,7 +142,7 @@ class Scratch : public std::pmr::monotonic_buffer_resource {
   explicit Scratch(Memory& memory) : monotonic_buffer_resource(&bytes_, kBytes, &memory) {}
 
  private:
-  std::aligned_storage_t<kBytes> bytes_;
+  alignas(std::max_align_t) std::array<std::byte, kBytes> bytes_;
 };
 
 // From this size on, malloc() is told to give a block a mapping of its own, which free() returns at once.

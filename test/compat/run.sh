@@ -8,7 +8,7 @@ cd "$(dirname "$0")/../.."
 
 VALKEY_BIN=$(scripts/conda-env.sh valkey valkey-server=9.1)
 REDIS_BIN=$(scripts/conda-env.sh redis redis-server=8.8)
-clients=$(scripts/conda-env.sh clients python=3.13 redis-py=7 django=6 django-redis=6 pytest nodejs=24)
+clients=$(scripts/conda-env.sh clients python=3.13 redis-py=7 django=6 django-redis=6 pytest)
 FRAMEWORKS_BIN=$(scripts/conda-env.sh frameworks python=3.13 redis-py=7 celery=5 rq=2 flask-limiter=3)
 export SERVER VALKEY_BIN REDIS_BIN FRAMEWORKS_BIN PATH=$clients:$PATH
 

@@ -116,9 +116,8 @@ TEST_CASE_FIXTURE(Queues, "every reader of a stream gets what was added after it
 TEST_CASE("blocked clients get large elements in a full cache, and survive those that stall") {
   Queues cache({"--no-journal", "--evict", "--maxmemory", "32mb"});
   Client waiter = cache.blocked({"BLPOP", "q", "0"}, encode({"ECHO", std::string(20'000, 'e')}));
-  cache.client.count_replies(30'000, "+OK", [](size_t i) {
-    return Words{"SET", std::to_string(i), std::string(1000, 'v')};
-  });
+  cache.client.count_replies(
+      30'000, "+OK", [](size_t i) { return Words{"SET", std::to_string(i), std::string(1000, 'v')}; });
   const std::string job(5 * kMiB, 'j');
   CHECK(cache.call({"RPUSH", "q", job}) == ":1");
   CHECK((waiter.read_reply().text == "[q, " + job + "]"));

@@ -15,9 +15,8 @@ std::string numbered(size_t number, size_t padding = 100) {
 
 TEST_CASE("a store that one sorted set fills still deletes from it, and gets the memory back") {
   Connected full({"--no-journal", "--maxmemory", "16mb"});
-  const size_t added = full.client.count_replies(40'000, ":1", [](size_t i) {
-    return Words{"ZADD", "z", std::to_string(i % 1000), numbered(i)};
-  });
+  const size_t added = full.client.count_replies(
+      40'000, ":1", [](size_t i) { return Words{"ZADD", "z", std::to_string(i % 1000), numbered(i)}; });
   REQUIRE(added < 40'000);
   CHECK(full.client.number({"ZCARD", "z"}) == added);
   const int64_t removed = full.client.number({"ZREMRANGEBYSCORE", "z", "0", "(500"});

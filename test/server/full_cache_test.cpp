@@ -98,9 +98,8 @@ TEST_CASE_FIXTURE(FullCacheOf64, "a full cache answers an MGET of 10 MB") {
 
 TEST_CASE_FIXTURE(FullCacheOf64, "a full cache runs a script that deletes 400,000 keys found by KEYS") {
   constexpr size_t kKeys = 400'000;
-  REQUIRE(client.count_replies(kKeys, "+OK", [](size_t i) {
-    return Words{"SET", 's' + key(i), "v"};
-  }) == kKeys);
+  REQUIRE(client.count_replies(kKeys, "+OK", [](size_t i) { return Words{"SET", 's' + key(i), "v"}; }) ==
+          kKeys);
   const auto kept_or_evicted = [&] { return client.number({"DBSIZE"}) + client.info_number("evicted_keys"); };
   const size_t before = kept_or_evicted();
   const size_t deleted = client.number({"EVAL",

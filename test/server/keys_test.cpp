@@ -11,9 +11,8 @@ constexpr size_t kKeys = 40'000;
 
 struct ManyKeys : Connected {
   ManyKeys() {
-    REQUIRE(client.count_replies(kKeys, "+OK", [](size_t i) {
-      return Words{"SET", "old:" + key(i), "v"};
-    }) == kKeys);
+    REQUIRE(client.count_replies(kKeys, "+OK", [](size_t i) { return Words{"SET", "old:" + key(i), "v"}; }) ==
+            kKeys);
   }
 
   // A stopped server finds both requests at once, the lister's first. KEYS is unfinished if it has begun and

@@ -43,9 +43,8 @@ TEST_CASE_FIXTURE(Limited, "space freed by small values serves large ones, and t
     const size_t stored = client.number({"DBSIZE"}) * (size + key(next_key).size());
     CHECK(stored > kLimit / 2);
     // One key in a hundred stays, so that no page is freed merely by emptying.
-    client.count_replies(next_key - first, ":", [&](size_t i) {
-      return Words{i % 100 == 0 ? "EXISTS" : "DEL", key(first + i)};
-    });
+    client.count_replies(next_key - first, ":",
+                         [&](size_t i) { return Words{i % 100 == 0 ? "EXISTS" : "DEL", key(first + i)}; });
     CHECK(write(kLimit / 2, 64 * kKiB) == kLimit / 2);
     REQUIRE(call({"FLUSHALL"}) == "+OK");
     REQUIRE(eventually([&] { return client.info_number("used_memory") < kLimit / 4; }));

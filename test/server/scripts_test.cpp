@@ -215,18 +215,16 @@ TEST_CASE("a script's memory counts towards --maxmemory, but its garbage does no
 TEST_CASE("a full cache serves a script that handles much of the limit") {
   Scripting cache({"--no-journal", "--evict", "--maxmemory", "64mb", "--script-timeout", "0"});
   const std::string filler(10'000, 'f');
-  REQUIRE(cache.client.count_replies(8000, "+OK", [&](size_t i) {
-    return Words{"SET", "old" + key(i), filler};
-  }) == 8000);
+  REQUIRE(cache.client.count_replies(8000, "+OK",
+                                     [&](size_t i) { return Words{"SET", "old" + key(i), filler}; }) == 8000);
   SUBCASE("a value of 12 MB") {
     const std::string value = repeat(filler, 1200);
     CHECK(cache.call({"EVAL", "return redis.call('SET', 'large', ARGV[1])", "0", value}) == "+OK");
     CHECK((cache.eval("return redis.call('GET', 'large')") == value));
   }
   SUBCASE("400,000 keys found by KEYS") {
-    REQUIRE(cache.client.count_replies(400'000, "+OK", [](size_t i) {
-      return Words{"SET", key(i), "v"};
-    }) == 400'000);
+    REQUIRE(cache.client.count_replies(400'000, "+OK", [](size_t i) { return Words{"SET", key(i), "v"}; }) ==
+            400'000);
     CHECK(cache.eval("for _, key in ipairs(redis.call('KEYS', 'key:*')) do redis.call('DEL', key) end "
                      "return #redis.call('KEYS', 'key:*')") == ":0");
   }
@@ -338,9 +336,8 @@ TEST_CASE("loaded scripts are bounded too, also if EVAL brought them first") {
 
 TEST_CASE("a script that hoards memory does not empty a cache") {
   Scripting cache({"--no-journal", "--maxmemory", "48mb", "--evict"});
-  cache.client.count_replies(5000, "+OK", [](size_t i) {
-    return Words{"SET", key(i), std::string(1000, 'v')};
-  });
+  cache.client.count_replies(5000, "+OK",
+                             [](size_t i) { return Words{"SET", key(i), std::string(1000, 'v')}; });
   CHECK(cache.eval("local t = {} for i = 1, 1000 do t[i] = ('x'):rep(100000) .. i end") ==
         Starts{"-OOM client buffers"});
   CHECK(cache.call({"DBSIZE"}) == ":5000");

@@ -39,9 +39,8 @@ TEST_CASE("a full store does not delete values that it could not send in the sam
   // The reply is larger than the eighth of the limit that keys leave free.
   const Reply reply = full.client.transact({with_keys({"MGET"}, "m", kKeys), with_keys({"DEL"}, "m", kKeys)});
   CHECK(start_of(reply) == aborted(kBuffersFull));
-  CHECK(full.client.count_replies(kKeys, value, [](size_t i) {
-    return Words{"GET", 'm' + key(i)};
-  }) == kKeys);
+  CHECK(full.client.count_replies(kKeys, value, [](size_t i) { return Words{"GET", 'm' + key(i)}; }) ==
+        kKeys);
 }
 
 TEST_CASE_FIXTURE(Limited, "GETDEL delivers the large value that it deletes, beside stalled uploads") {

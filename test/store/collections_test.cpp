@@ -23,9 +23,8 @@ struct Model {
     Pairs all(fields.begin(), fields.end());
     for (const std::string& text : list) all.emplace_back(text, "");
     if (type == Type::SortedSet) {
-      std::ranges::stable_sort(all, {}, [](const auto& pair) {
-        return Element{pair.first, pair.second}.score();
-      });
+      std::ranges::stable_sort(all, {},
+                               [](const auto& pair) { return Element{pair.first, pair.second}.score(); });
     }
     return all;
   }

@@ -26,8 +26,7 @@ int connect_to(int family, const Address& address) {
 
 std::string excerpt(std::string_view bytes, size_t around) {
   std::string text(bytes.substr(around - std::min<size_t>(around, 20), 100));
-  std::ranges::replace_if(
-      text, [](char byte) { return byte < ' '; }, ' ');
+  std::ranges::replace_if(text, [](char byte) { return byte < ' '; }, ' ');
   return '"' + text + '"';
 }
 
