@@ -95,8 +95,13 @@ lint: $(patsubst %.cpp,$(BUILD)/tidy/%.ok,$(call sources,*.cpp)) | needs-lint ##
 	flake8 scripts test
 	mypy --strict --cache-dir $(BUILD)/mypy $(wildcard scripts/*.py test/bench/*.py)
 
-$(BUILD)/tidy/%.ok: %.cpp .clang-tidy $(call sources,*.hpp) | needs-lint
-	clang-tidy-22 --quiet $< -- -std=c++23 $(GCC_LIBRARY) $(CPPFLAGS_ALL) 2>/dev/null
+TIDY_FLAGS = -std=c++23 $(GCC_LIBRARY) $(CPPFLAGS_ALL)
+$(BUILD)/tidy/headers.pch: scripts/precompiled.hpp | needs-lint
+	@mkdir -p $(@D) && clang++-22 $(TIDY_FLAGS) -fpch-instantiate-templates -x c++-header $< -o $@
+
+$(BUILD)/tidy/%.ok: %.cpp .clang-tidy $(call sources,*.hpp) $(BUILD)/tidy/headers.pch
+	@echo clang-tidy $< && clang-tidy-22 --quiet $< -- $(TIDY_FLAGS) -include-pch $(BUILD)/tidy/headers.pch \
+	  -Xclang -analyzer-config -Xclang mode=shallow 2>/dev/null
 	@mkdir -p $(@D) && touch $@
 
 # Programs
@@ -127,12 +132,21 @@ $(BUILD)/cjson.a: protocol/lua/cjson.cpp | needs-build
 	$(shell $(CXX) -print-prog-name=objcopy) $(foreach name,$(CJSON_CALLS),--redefine-sym $(name)=cjson_$(name)) \
 	  $(CJSON_ARCHIVE) $@
 
+# A precompiled header serves one level of optimisation.
+TEST_OBJECTS := $(filter-out $(BUILD)/objects/test/bench/%,$(call objects,test/*.cpp test/*/*.cpp))
 LEVEL = $(OPTIMISE)
-$(BUILD)/objects/test/%.o: LEVEL = $(TEST_OPTIMISE)
-$(BUILD)/objects/test/bench/%.o: LEVEL = $(OPTIMISE)
-$(BUILD)/objects/%.o: %.cpp | needs-build
+HEADERS = $(BUILD)/precompiled/server
+$(TEST_OBJECTS) $(BUILD)/precompiled/tests.gch: LEVEL = $(TEST_OPTIMISE)
+$(TEST_OBJECTS): HEADERS = $(BUILD)/precompiled/tests
+$(TEST_OBJECTS): $(BUILD)/precompiled/tests.gch
+
+$(BUILD)/precompiled/%.gch: scripts/precompiled.hpp | needs-build
+	@mkdir -p $(@D) && cp $< $(basename $@)
+	@$(CXX) $(CPPFLAGS_ALL) $(CXXFLAGS_ALL) $(LEVEL) -x c++-header $< -o $@
+
+$(BUILD)/objects/%.o: %.cpp $(BUILD)/precompiled/server.gch
 	@mkdir -p $(@D) && echo '$(CXX) $<'
-	@$(CXX) $(CPPFLAGS_ALL) $(CXXFLAGS_ALL) $(LEVEL) -MMD -MP -c $< -o $@
+	@$(CXX) -include $(HEADERS) $(CPPFLAGS_ALL) $(CXXFLAGS_ALL) $(LEVEL) -MMD -MP -c $< -o $@
 
 needs-%:
 	@scripts/dependencies.sh $*

@@ -148,7 +148,7 @@ int main(int argc, char** argv) {
     spdlog::info("interrupted while replaying; the journal is unchanged");
     return 0;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "miftah: %s\n", printable(error.what(), std::string::npos).c_str());
+    std::fputs(("miftah: " + printable(error.what(), std::string::npos) + "\n").c_str(), stderr);
     return 1;
   }
 }

@@ -1,6 +1,7 @@
 #include "bin/options.hpp"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
@@ -26,8 +27,7 @@ std::string read_password(const std::string& path) {
 void read_from_environment(CLI::App& app) {
   for (CLI::Option* option : app.get_options()) {
     std::string name = "MIFTAH_" + option->get_lnames().front();
-    std::transform(name.begin(), name.end(), name.begin(),
-                   [](char c) { return c == '-' ? '_' : std::toupper(c); });
+    std::ranges::transform(name, name.begin(), [](char c) { return c == '-' ? '_' : std::toupper(c); });
     const char* value = std::getenv(name.c_str());
     if (value == nullptr || *value == '\0' || option->count() > 0) continue;
     if (name == "MIFTAH_HELP" || name == "MIFTAH_VERSION") continue;

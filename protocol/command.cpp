@@ -21,7 +21,7 @@ std::uint64_t fingerprint(std::string_view name) {
 }
 
 bool is_subcommand(const CommandSpec& spec) {
-  return spec.name.find('|') != std::string_view::npos;
+  return spec.name.contains('|');
 }
 
 // Every family's rows, and an open-addressed index of their names.
@@ -38,8 +38,7 @@ struct Table {
   Table() {
     for (const CommandRows family : commands::families())
       rows.insert(rows.end(), family.begin(), family.end());
-    first_subcommand =
-        std::stable_partition(rows.begin(), rows.end(), std::not_fn(is_subcommand)) - rows.begin();
+    first_subcommand = std::ranges::stable_partition(rows, std::not_fn(is_subcommand)).begin() - rows.begin();
     std::ranges::sort(std::span(rows).subspan(first_subcommand), {}, &CommandSpec::name);
     for (std::size_t id = 1; id < rows.size(); ++id) {
       rows[id].id = static_cast<std::uint16_t>(id);
@@ -90,7 +89,7 @@ CommandRows subcommands_of(const CommandSpec& parent) {
     return spec.name.substr(0, spec.name.find('|')) == parent.name;
   };
   const CommandRows rows = CommandRows(kTable.rows).subspan(kTable.first_subcommand);
-  const auto first = std::find_if(rows.begin(), rows.end(), belongs);
+  const auto first = std::ranges::find_if(rows, belongs);
   return {first, std::find_if_not(first, rows.end(), belongs)};
 }
 

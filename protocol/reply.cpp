@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 
@@ -31,7 +32,7 @@ bool is_line_break(char c) {
 // Not memchr, which reads past the end of a short value into a cache line that was not prefetched.
 bool has_line_break(std::string_view bytes) {
   constexpr std::size_t kBlock = 16;  // a fixed length, which the compiler makes one vector compare
-  if (bytes.size() < kBlock) return std::any_of(bytes.begin(), bytes.end(), is_line_break);
+  if (bytes.size() < kBlock) return std::ranges::any_of(bytes, is_line_break);
   std::array<unsigned char, kBlock> found{};
   for (std::size_t at = 0; at < bytes.size(); at += kBlock) {
     const char* block = bytes.data() + std::min(at, bytes.size() - kBlock);

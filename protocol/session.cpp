@@ -241,7 +241,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
     if (workspace_.browser_log.allows())
       spdlog::warn("closed a connection that sent Host:, as a web browser does");
     dismiss("ERR this is not an HTTP server", reply.output());
-  } else if (args[0].find('\0') != std::string_view::npos) {
+  } else if (args[0].contains('\0')) {
     reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
   } else {
     reply.error(not_in_line_protocol(spec, args[0]));

@@ -1,5 +1,6 @@
 #include "protocol/text.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <charconv>
@@ -36,7 +37,7 @@ char* respell(char* begin, char* end) {
 
 std::string lowered(std::string_view text) {
   std::string lower(text);
-  std::transform(lower.begin(), lower.end(), lower.begin(), to_lower);
+  std::ranges::transform(lower, lower.begin(), to_lower);
   return lower;
 }
 
@@ -99,7 +100,7 @@ std::string plain_decimal(long double number) {
 
 std::string printable(std::string_view text, std::size_t limit) {
   std::string shown(text.substr(0, limit));
-  std::replace_if(shown.begin(), shown.end(), [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   return shown;
 }
 

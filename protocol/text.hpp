@@ -15,8 +15,7 @@ constexpr char to_lower(char c) {
 
 // Whether `text` is `lower_case` in any letter case.
 constexpr bool is_word(std::string_view text, std::string_view lower_case) {
-  return std::equal(text.begin(), text.end(), lower_case.begin(), lower_case.end(),
-                    [](char a, char b) { return to_lower(a) == b; });
+  return std::ranges::equal(text, lower_case, [](char a, char b) { return to_lower(a) == b; });
 }
 
 std::string lowered(std::string_view text);

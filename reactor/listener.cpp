@@ -50,7 +50,7 @@ std::vector<Listener> listen_once(std::vector<Address>& addresses, std::uint16_t
   for (Address& address : addresses) {
     address.set_port(port);
     const auto is_same = [&](const Listener& other) { return other.address().text() == address.text(); };
-    if (std::any_of(listeners.begin(), listeners.end(), is_same)) continue;
+    if (std::ranges::any_of(listeners, is_same)) continue;
     try {
       port = listeners.emplace_back(address).address().port();
     } catch (const std::system_error& error) {

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace miftah {
@@ -99,7 +100,7 @@ void Loop::note_readable(int descriptor) {
 
 bool Loop::can_accept() const {
   return connections_.size() < max_sockets_ &&
-         std::any_of(listeners_.begin(), listeners_.end(), [](const Listener& one) { return one.readable; });
+         std::ranges::any_of(listeners_, [](const Listener& one) { return one.readable; });
 }
 
 void Loop::accept_clients(Listener& listener, Instant now) {

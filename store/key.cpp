@@ -19,7 +19,7 @@ namespace {
 alignas(64) const auto kSecret = [] {
   std::array<std::random_device::result_type, XXH_SECRET_DEFAULT_SIZE / sizeof(unsigned)> secret{};
   std::random_device source;
-  std::generate(secret.begin(), secret.end(), std::ref(source));
+  std::ranges::generate(secret, std::ref(source));
   return secret;
 }();
 

@@ -1,5 +1,7 @@
 // The part of Store that runs between requests.
 
+#include <algorithm>
+
 #include "store/memory/machine.hpp"
 #include "store/store.hpp"
 
@@ -85,7 +87,7 @@ bool Store::promotable() const {
   static const bool allowed = allows_huge_pages();
   if (!allowed) return false;
   return memory_.pages().promotable() || forest_.heap().promotable() ||
-         std::any_of(databases_.begin(), databases_.end(), [](const auto& database) {
+         std::ranges::any_of(databases_, [](const auto& database) {
            return database && (database->heap().promotable() || database->index().heap().promotable());
          });
 }

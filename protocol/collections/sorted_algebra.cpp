@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "protocol/collections/algebra.hpp"
@@ -37,7 +38,7 @@ class Combination {
     if (outcome_ == Counted)
       return call_.reply.integer(static_cast<std::int64_t>(inputs_.count_common(limit_)));
     gather();
-    if (!std::is_sorted(results_.begin(), results_.end())) std::sort(results_.begin(), results_.end());
+    if (!std::ranges::is_sorted(results_)) std::ranges::sort(results_);
     outcome_ == Stored ? store() : list();
   }
 

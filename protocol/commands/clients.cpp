@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
 #include "protocol/messaging/messaging.hpp"
@@ -23,7 +25,7 @@ struct Filter {
     const Client& client = *peer.client;
     return !nobody && !client.killed && !(skip_me && &client == &call.client) &&
            subscribed.value_or(client.mode.subscribed) == client.mode.subscribed &&
-           (ids.empty() || std::find(ids.begin(), ids.end(), client.id) != ids.end()) &&
+           (ids.empty() || std::ranges::find(ids, client.id) != ids.end()) &&
            address.value_or(peer.address) == peer.address &&
            local_address.value_or(peer.local_address) == peer.local_address;
   }
@@ -240,7 +242,7 @@ void set_label(const Call& call, Label label, std::string_view text) {
 bool check_label(const Call& call, std::string_view what, std::string_view text) {
   if (text.size() > kMaxLabelBytes) {
     call.reply.error(fmt::format("ERR {} cannot be longer than {} bytes.", what, kMaxLabelBytes));
-  } else if (std::any_of(text.begin(), text.end(), [](char c) { return c < '!' || c > '~'; })) {
+  } else if (std::ranges::any_of(text, [](char c) { return c < '!' || c > '~'; })) {
     call.reply.error(fmt::format("ERR {} cannot contain spaces, newlines or special characters.", what));
   } else {
     return true;

@@ -2,6 +2,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
 #include "protocol/messaging/messaging.hpp"
@@ -23,7 +25,7 @@ class Report {
       return is_word(word, lowered(title)) || is_word(word, "all") || is_word(word, "everything") ||
              is_word(word, "default");
     };
-    if (!wanted_.empty() && std::none_of(wanted_.begin(), wanted_.end(), selects)) return false;
+    if (!wanted_.empty() && std::ranges::none_of(wanted_, selects)) return false;
     text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title);
     return true;
   }

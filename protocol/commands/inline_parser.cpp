@@ -54,9 +54,9 @@ bool take_word(std::string_view& line, Words& words) {
     return true;
   }
   std::pmr::string& word = words.make_storage();
-  while (!line.empty() && kAfterWord.find(line.front()) == std::string_view::npos) {
+  while (!line.empty() && !kAfterWord.contains(line.front())) {
     const char byte = take_byte(line);
-    if (kQuotes.find(byte) == std::string_view::npos) {
+    if (!kQuotes.contains(byte)) {
       word += byte;
     } else if (!take_quoted(line, byte, word)) {
       return false;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "protocol/commands/commands.hpp"
@@ -51,8 +52,8 @@ std::optional<Options> read_options(const Call& call, bool is_set) {
   for (std::size_t i = call.spec.min_args + 1; i < call.args.size(); ++i) {
     const std::string_view word = call.args[i];
     const bool has_value = i + 1 < call.args.size();
-    const auto* timed = std::find_if(kTimeOptions.begin(), kTimeOptions.end(),
-                                     [&](const TimeOption& option) { return is_word(word, option.name); });
+    const auto* timed = std::ranges::find_if(
+        kTimeOptions, [&](const TimeOption& option) { return is_word(word, option.name); });
     bool valid = false;
     if (timed != kTimeOptions.end() && has_value) {
       valid = choose(options.timing, timed->name);

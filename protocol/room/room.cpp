@@ -1,5 +1,7 @@
 #include "protocol/room/room.hpp"
 
+#include <algorithm>
+
 namespace miftah {
 namespace {
 
@@ -55,8 +57,7 @@ void Room::wait(Handle client, const Need& need, bool again) {
 void Room::stop_waiting(Handle client) {
   Holders::Holder* holder = holders_.find(client);
   if (holder == nullptr || !std::exchange(holder->waiting, false)) return;
-  line_.erase(
-      std::find_if(line_.begin(), line_.end(), [&](const Waiter& one) { return one.client == client; }));
+  line_.erase(std::ranges::find_if(line_, [&](const Waiter& one) { return one.client == client; }));
 }
 
 void Room::forget(Handle client) {
@@ -128,7 +129,7 @@ std::optional<Room::Verdict> Room::serve_line() {
   }
   if (stuck == nullptr) return std::nullopt;
   // Those without a pass may have little more to send, and would then finish or stall.
-  const auto unblocked = std::find_if(line_.begin(), line_.end(), [&](const Waiter& waiter) {
+  const auto unblocked = std::ranges::find_if(line_, [&](const Waiter& waiter) {
     return &waiter != stuck && memory_.has_room(waiter.need.bytes) && !holders_[waiter.client].reads();
   });
   if (unblocked != line_.end()) return Verdict{Kind::Run, unblocked->client};

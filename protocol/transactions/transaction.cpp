@@ -1,5 +1,7 @@
 #include "protocol/transactions/transaction.hpp"
 
+#include <algorithm>
+
 namespace miftah {
 
 using Size = std::uint32_t;
@@ -30,7 +32,7 @@ void Transaction::unwatch_from(std::size_t count) {
 }
 
 bool Transaction::watched_key_changed() const {
-  return std::any_of(watched_.begin(), watched_.end(), [this](const auto& entry) {
+  return std::ranges::any_of(watched_, [this](const auto& entry) {
     const auto& [id, watched] = entry;
     return store_.watches().changes(id) != watched.changes || watched.deadline < store_.now() ||
            (watched.existed && store_.flushes(watched.db) != watched.flushes);

@@ -6,6 +6,8 @@
 //                      ^  \--> Leaf | parent, ref, size | element | element | ...
 //                      '--------------------'
 
+#include <algorithm>
+
 #include "store/collections/element.hpp"
 #include "store/memory/heap.hpp"
 
@@ -46,7 +48,7 @@ struct Node {
   Leaf& leaf(unsigned index) const { return *static_cast<Leaf*>(children[index]); }
   Node& node(unsigned index) const { return *static_cast<Node*>(children[index]); }
   unsigned index_of(const void* child) const {
-    return static_cast<unsigned>(std::find(children.begin(), children.end(), child) - children.begin());
+    return static_cast<unsigned>(std::ranges::find(children, child) - children.begin());
   }
 
   Node* parent = nullptr;

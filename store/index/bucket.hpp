@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#if defined(__SSE2__)
+#ifdef __SSE2__
 #include <emmintrin.h>
-#elif defined(__AARCH64EL__)
+#elifdef __AARCH64EL__
 #include <arm_neon.h>
 #endif
 
@@ -21,10 +21,10 @@ struct alignas(64) Bucket {
 
   // Bit i of the result is set if slot i has this tag.
   unsigned match(std::uint8_t tag) const {
-#if defined(__SSE2__)
+#ifdef __SSE2__
     const __m128i line = _mm_load_si128(reinterpret_cast<const __m128i*>(this));
     return _mm_movemask_epi8(_mm_cmpeq_epi8(line, _mm_set1_epi8(static_cast<char>(tag)))) & kAllSlots;
-#elif defined(__AARCH64EL__)
+#elifdef __AARCH64EL__
     // NEON cannot gather a bit from each byte, so each slot keeps its own bit and each half is summed.
     const uint8x16_t bits = {1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 0, 0, 0, 0};
     const uint8x16_t line = vld1q_u8(reinterpret_cast<const std::uint8_t*>(this));

@@ -1,5 +1,7 @@
 #include "store/journal/store_walk.hpp"
 
+#include <algorithm>
+
 namespace miftah {
 namespace {
 
@@ -25,7 +27,7 @@ std::size_t StoreWalk::pass_on_keys() {
   // Among large values the step must be able to stop after any key, which takes the cursor's order.
   const bool stop_early = total > kStepBytes;
   if (stop_early) {
-    std::sort(keys_.begin(), keys_.end(), [](const Entry& a, const Entry& b) { return a.hash < b.hash; });
+    std::ranges::sort(keys_, [](const Entry& a, const Entry& b) { return a.hash < b.hash; });
   }
 
   std::size_t copied = 0;

@@ -1,5 +1,6 @@
 #include "store/memory/heap.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace miftah {
@@ -103,9 +104,8 @@ void Heap::drop_empty_chunk(SizeClass& size_class) {
 }
 
 void Heap::promote_one() {
-  const auto found = std::find_if(extents_.begin(), extents_.end(), [](const Extent& extent) {
-    return extent.chunk && extent.chunk->promotable();
-  });
+  const auto found = std::ranges::find_if(
+      extents_, [](const Extent& extent) { return extent.chunk && extent.chunk->promotable(); });
   promotable_ = found != extents_.end();
   if (promotable_) found->chunk->promote();
 }

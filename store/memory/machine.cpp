@@ -34,7 +34,7 @@ std::size_t resident_bytes() {
 bool allows_huge_pages(const char* setting) {
   std::string choices;
   std::getline(std::ifstream(setting), choices);
-  return !choices.empty() && choices.find("[never]") == std::string::npos;
+  return !choices.empty() && !choices.contains("[never]");
 }
 
 std::size_t machine_bytes() {
@@ -52,7 +52,7 @@ std::size_t machine_bytes() {
     for (const char* file : {"memory.max", "memory.high"}) {
       if (controllers.empty()) bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup", group, file));
     }
-    if (controllers.find("memory") != std::string::npos) {
+    if (controllers.contains("memory")) {
       bytes = std::min(bytes, lowest_limit("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
     }
   }

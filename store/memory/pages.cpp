@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -46,7 +47,7 @@ class Pages::Arena : public Keeper {
   void mark(const char* bytes, std::size_t size, bool is_idle) {
     const auto flags = flags_of(bytes, size);
     const std::size_t before = std::count(flags.begin(), flags.end(), 1) * page_bytes();
-    std::fill(flags.begin(), flags.end(), is_idle ? 1 : 0);
+    std::ranges::fill(flags, is_idle ? 1 : 0);
     set_idle(idle() - before + (is_idle ? size : 0));
     if (is_idle || before == size) return;
     promoted_ = 0;
@@ -161,7 +162,7 @@ Pages::Run* Pages::find_free(std::size_t size, bool whole_arena) {
 }
 
 void Pages::promote_one() {
-  promotable_ = std::any_of(arenas_.begin(), arenas_.end(), [](Arena& arena) { return arena.promote(); });
+  promotable_ = std::ranges::any_of(arenas_, [](Arena& arena) { return arena.promote(); });
 }
 
 bool Pages::has_own_arena(const Run& run) {

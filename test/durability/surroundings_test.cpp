@@ -131,6 +131,7 @@ TEST_CASE_FIXTURE(Journalled, "reading many expired keys on a full disk leaves n
   Connected live = start();
   // Time stands still in a transaction, so the keys all fall due together.
   std::vector<Words> sets;
+  sets.reserve(kKeys);
   for (size_t i = 0; i < kKeys; ++i) sets.push_back({"SET", name(i), "v", "PX", "3000"});
   REQUIRE(live.client.transact(sets).items.size() == kKeys);
   shim.inject(Fault::DiskFull);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "test/support/seed.hpp"
 
@@ -127,7 +128,7 @@ Writer::State Writer::read_state(const Server& server) const {
 
 size_t Writer::find_step(const Server& server, size_t earliest) const {
   const size_t found = fingerprint(read_state(server));
-  const auto match = std::find(history_.rbegin(), history_.rend(), found);
+  const auto match = std::ranges::find(std::views::reverse(history_), found);
   INFO("writer ", number_, ", after ", steps(), " steps; the server's log:\n", server.log());
   REQUIRE_MESSAGE((match != history_.rend()), "the database never was in this state");
   const size_t step = history_.rend() - match - 1;

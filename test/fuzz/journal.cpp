@@ -57,7 +57,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
       });
     }
   } catch (const std::runtime_error& refusal) {
-    test::expect(std::string_view(refusal.what()).find("offset") != std::string_view::npos);
+    test::expect(std::string_view(refusal.what()).contains("offset"));
   }
   return 0;
 }

@@ -15,6 +15,6 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   const std::string replies = test::Conversation(16 * kMiB).say_all(lines, 64);
   test::expect(std::count(replies.begin(), replies.end(), '\n') <=
                std::count(lines.begin(), lines.end(), '\n'));
-  test::expect(replies.ends_with('\n') && replies.find('\r') == std::string::npos);
+  test::expect(replies.ends_with('\n') && !replies.contains('\r'));
   return 0;
 }

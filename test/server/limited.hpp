@@ -109,6 +109,7 @@ inline Words with_keys(Words command, const std::string& prefix, size_t count,
 
 inline std::vector<Words> sets(const std::string& prefix, size_t count, const std::string& value) {
   std::vector<Words> commands;
+  commands.reserve(count);
   for (size_t i = 0; i < count; ++i) commands.push_back({"SET", prefix + key(i), value});
   return commands;
 }

@@ -17,6 +17,7 @@ TEST_CASE_FIXTURE(Limited, "a large value that is read and replaced at once arri
 TEST_CASE_FIXTURE(Limited, "a transaction is not refused for memory that stalled clients hold") {
   const auto holders = stall(8, "ECHO " + std::string(4 * kMiB, 'x'));
   std::vector<Words> commands;
+  commands.reserve(7);
   for (size_t i = 0; i < 7; ++i) commands.push_back({"SETRANGE", key(i), "4000000", "x"});
   const Reply reply = client.transact(commands);
   CHECK_MESSAGE(count_items(reply, ":4000001") == 7, reply.text);

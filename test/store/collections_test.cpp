@@ -46,7 +46,7 @@ void check_equal(const Collection& collection, const Model& model) {
   collection.for_each_backwards(all.size() - 1, all.size(), [&](Element element) {
     backwards.emplace_back(element.field, element.value);
   });
-  REQUIRE(std::equal(all.rbegin(), all.rend(), backwards.begin(), backwards.end()));
+  REQUIRE(std::ranges::equal(std::views::reverse(all), backwards));
   if (model.type == Type::Hash || model.type == Type::Set) std::ranges::sort(all);
   REQUIRE(collection.size() == model.size());
   REQUIRE((all == model.in_order()));
@@ -97,7 +97,7 @@ class Changer {
     if (adds) {
       const std::size_t rank = std::array{std::size_t{0}, list.size(), below(list.size() + 1)}[below(3)];
       collection.insert(rank, added);
-      list.insert(list.begin() + std::ptrdiff_t(rank), added);
+      list.insert(list.begin() + static_cast<std::ptrdiff_t>(rank), added);
     } else if (below(4) == 0) {
       const std::size_t rank = below(list.size());
       collection.replace(rank, added);
@@ -105,7 +105,8 @@ class Changer {
     } else {
       const auto [rank, count] = range(list.size(), adds || below(8) > 0);
       collection.erase(rank, count);
-      list.erase(list.begin() + std::ptrdiff_t(rank), list.begin() + std::ptrdiff_t(rank + count));
+      list.erase(list.begin() + static_cast<std::ptrdiff_t>(rank),
+                 list.begin() + static_cast<std::ptrdiff_t>(rank + count));
     }
   }
 
@@ -221,7 +222,8 @@ TEST_CASE("collections that change and are renamed during a compaction open whol
     compactor.begin();
     for (std::size_t step = 0; step < steps && compactor.completed() == 0; ++step) {
       change_all(opened.store, 8);
-      auto renamed = models.extract(std::next(models.begin(), std::ptrdiff_t(changer.below(models.size()))));
+      auto renamed = models.extract(
+          std::next(models.begin(), static_cast<std::ptrdiff_t>(changer.below(models.size()))));
       const std::string name = renamed.key() + "'";
       opened.store.rename(Key(0, renamed.key()), Key(0, name));
       renamed.key() = name;

@@ -40,6 +40,7 @@ bool eventually(const Condition& holds) {
 template <typename Work>
 void at_once(size_t count, const Work& work) {
   std::vector<std::future<void>> threads;
+  threads.reserve(count);
   for (size_t i = 0; i < count; ++i) threads.push_back(std::async(std::launch::async, work, i));
   for (auto& thread : threads) thread.get();
 }
@@ -66,7 +67,7 @@ class Descriptor {
 };
 
 inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+  return text.contains(part);
 }
 
 inline size_t occurrences(std::string_view text, std::string_view part) {

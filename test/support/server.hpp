@@ -28,7 +28,7 @@ class Server : public Process {
 
   uint16_t port() const { return port_; }
   Client connect() const { return Client(port_); }
-  int stop(int number);
+  int stop(int number);  // NOLINT(bugprone-derived-method-shadowing-base-method)
 
  private:
   uint16_t port_ = 0;
