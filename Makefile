@@ -76,8 +76,8 @@ bench: $(BUILD)/miftah $(BUILD)/load $(BUILD)/floor | needs-bench ## Measure bes
 install: $(BUILD)/miftah ## Install under DESTDIR and PREFIX
 	scripts/package/install.sh $(BUILD)/miftah '$(DESTDIR)' '$(PREFIX)'
 
-deb: $(BUILD)/miftah | needs-deb ## Build a Debian package into build/
-	scripts/package/deb.sh $(BUILD)/miftah $(VERSION) $(BUILD)
+deb: $(BUILD)/packaged | needs-deb ## Build a Debian package into build/
+	scripts/package/deb.sh $(BUILD)/packaged $(VERSION) $(BUILD)
 
 clean: ## Remove build/
 	rm -rf $(BUILD)
@@ -106,7 +106,9 @@ $(BUILD)/tidy/%.ok: %.cpp .clang-tidy $(call sources,*.hpp) $(BUILD)/tidy/header
 
 # Programs
 
-$(BUILD)/miftah: $(filter-out %/countdown.o,$(call objects,bin/*.cpp)) $(CORE)
+# Debian's own C++ library is older than the compiler's.
+$(BUILD)/packaged: override LDFLAGS += -static-libstdc++ -static-libgcc
+$(BUILD)/miftah $(BUILD)/packaged: $(filter-out %/countdown.o,$(call objects,bin/*.cpp)) $(CORE)
 	$(LINK)
 $(BUILD)/countdown: $(call objects,bin/countdown.cpp reactor/executor.cpp)
 	$(LINK)
