@@ -54,7 +54,7 @@ void Attempt::make_undoable(const Call& call) {
 
 // Deadlines and renames may pass the ceiling a little, so that a full store can be told what to drop.
 void Attempt::note_write(const Call& call) {
-  wrote = storing = true;
+  call.service.wrote = storing = true;
   adds_ |= call.spec.effect == Effect::Adds;
   call.store().set_ceiling(memory_.ceiling() + (adds_ ? 0 : memory_.margin()));
   if (!call.spec.is(kNeedsNoUndo)) make_undoable(call);

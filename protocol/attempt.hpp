@@ -44,7 +44,6 @@ class Attempt {
   Session* session = nullptr;
   // Decided beforehand, so that a journal that fails midway never cuts a transaction in two.
   bool writable = true;
-  bool wrote = false;                      // since the session's turn began
   bool storing = false;                    // a command that writes is running
   std::chrono::nanoseconds script_time{};  // including that of the same request's earlier attempts
 

@@ -2,6 +2,7 @@
 
 #include "protocol/lua/scripts.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "store/journal/journal.hpp"
 
 namespace miftah {
 
@@ -19,6 +20,10 @@ std::chrono::microseconds Service::tick() {
   const std::chrono::microseconds now = clock();
   store.set_time(now.count() / 1000);
   return now;
+}
+
+Ticket Service::ticket() const {
+  return journal != nullptr ? journal->ticket(wrote) : Ticket();
 }
 
 Scripts& Service::scripts() {

@@ -27,6 +27,8 @@ struct Service {
 
   // Reads the clock, and sets the store's. Time stands still in between, so within any one command.
   std::chrono::microseconds tick();
+  // What replies and mail that are made now must wait for.
+  Ticket ticket() const;
   // These are made at their first use.
   Scripts& scripts();
   Messaging& messaging();
@@ -47,6 +49,7 @@ struct Service {
   // A command never calls into another connection. It may look at them, and name those that need a turn.
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };
   std::function<bool(Handle)> has_hung_up = [](Handle /*client*/) { return false; };
+  bool wrote = false;  // the client whose turn it is
   std::vector<Handle> woken;
   bool has_ready_keys = false;  // for blocked clients
 

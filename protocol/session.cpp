@@ -125,7 +125,6 @@ Session::Served Session::serve(Output& output) {
   if (client_.mailbox) served.ticket = take_mail(output);
   workspace_.attempt.session = this;
   client_.active_at = store.now();
-  workspace_.attempt.wrote = false;
   store.offer(inbox_.blob());
 
   const auto may_go_on = [&] { return !rest.empty() && !client_.leaving && !served.yielded; };
@@ -150,7 +149,8 @@ Session::Served Session::serve(Output& output) {
 
   store.offer(nullptr);
   inbox_.keep_after(workspace_.input, all.size() - (client_.leaving ? 0 : rest.size()));
-  if (service().journal != nullptr) served.ticket |= service().journal->ticket(workspace_.attempt.wrote);
+  served.ticket |= service().ticket();
+  service().wrote = false;
   return served;
 }
 

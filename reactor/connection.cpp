@@ -47,12 +47,12 @@ Connection::Turn Connection::serve_requests() {
   if (session_.client().mailbox) return deliver_mail();
   if (session_.paused()) return socket_.was_reset() ? Turn::Finished : Turn::Waiting;
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
+  if (!backlog_) receive(workspace().output);
   const Ticket ticket = run_requests(workspace().output);
   return socket_.broken() ? Turn::Finished : deliver(ticket);
 }
 
 Ticket Connection::run_requests(Output& output) {
-  if (!backlog_) receive(output);
   if (socket_.broken() || session_.paused()) return {};
 
   if (surplus_) session_.dismiss(kTooManyClients, output);
@@ -68,9 +68,10 @@ Ticket Connection::run_requests(Output& output) {
 // Requests are run too, or a flood of mail would keep the client from unsubscribing.
 Connection::Turn Connection::deliver_mail() {
   keep_unsent();
+  unsent_->is_only_mail = session_.paused() || !(backlog_ || socket_.readable() || socket_.ended());
+  if (!unsent_->is_only_mail && !backlog_) receive(unsent_->output);
   unsent_->ticket = session_.take_mail(unsent_->output);
-  const bool has_input = backlog_ || socket_.readable() || socket_.ended();
-  if (has_input && !session_.paused()) unsent_->ticket |= run_requests(unsent_->output);
+  if (!unsent_->is_only_mail) unsent_->ticket |= run_requests(unsent_->output);
   return drain_replies();
 }
 
@@ -131,9 +132,9 @@ Connection::Turn Connection::drain_replies() {
   }
   if (!send(unsent_->output)) return Turn::Finished;
   if (!unsent_->output.empty()) return socket_.writable() ? Turn::Yielded : absorb_input();
+  if (!unsent_->is_only_mail) session_.reconsider();
   unsent_.reset();
   state_ = State::Reading;
-  session_.reconsider();
   return after_replies();
 }
 

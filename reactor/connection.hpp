@@ -54,6 +54,7 @@ class Connection {
     explicit Unsent(Memory& memory) : output(memory) {}
     Output output;
     Ticket ticket;
+    bool is_only_mail = false;
   };
 
   Turn serve_requests();

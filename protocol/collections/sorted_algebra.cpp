@@ -38,7 +38,7 @@ class Combination {
     if (outcome_ == Counted)
       return call_.reply.integer(static_cast<std::int64_t>(inputs_.count_common(limit_)));
     gather();
-    if (!std::ranges::is_sorted(results_)) std::ranges::sort(results_);
+    if (!std::ranges::is_sorted(results_, std::less<>())) std::ranges::sort(results_, std::less<>());
     outcome_ == Stored ? store() : list();
   }
 

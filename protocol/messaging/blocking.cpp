@@ -83,7 +83,7 @@ Blocking::Block* Blocking::block_of(const Client& client) {
 
 std::string_view Blocking::memo_of(const Client& client) {
   const Block* block = block_of(client);
-  return block != nullptr && !block->has_failed ? block->memo() : std::string_view();
+  return block != nullptr ? block->memo() : std::string_view();
 }
 
 bool Blocking::is_blocked(const Client& client) {
@@ -97,9 +97,14 @@ void Blocking::block(const Call& call, const Request& request) {
     added->join(call.db(), request);
     call.client.wait = std::move(added);
   }
-  Block& block = *block_of(call.client);
-  if (block.is_over()) return block.has_failed ? call.reply.error(block.memo()) : call.reply.null_array();
-  block.goes_on = block.asleep = true;
+  call.client.wait->goes_on = call.client.wait->asleep = true;
+}
+
+bool Blocking::answer_if_over(const Call& call) {
+  const Block* block = block_of(call.client);
+  if (block == nullptr || !block->is_over()) return false;
+  block->has_failed ? call.reply.error(block->memo()) : call.reply.null_array();
+  return true;
 }
 
 bool Blocking::unblock(Client& client, std::string_view error) {

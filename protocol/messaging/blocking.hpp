@@ -22,8 +22,10 @@ class Blocking {
 
   explicit Blocking(Service& service);
 
-  // For a handler that has nothing to give. Makes the client wait, or answers if the wait is over.
+  // For a handler that has nothing to give. Makes the client wait.
   void block(const Call& call, const Request& request);
+  // In place of the handler. False unless the client's wait has timed out or been ended.
+  static bool answer_if_over(const Call& call);
   // Empty at the request's first run.
   static std::string_view memo_of(const Client& client);
   static bool is_blocked(const Client& client);

@@ -24,7 +24,8 @@ void KeyEvents::run(const Call& call) {
   // So that mail can wait for memory, and a read that is tried again tells of its misses once.
   const bool tells_misses = (service_.settings.keyspace_events & events::kKeyMiss) != 0 &&
                             !call.spec.writes() && first_key_index(call.spec, call.args) > 0;
-  if (call.spec.effect == Effect::Adds || tells_misses) call.attempt.make_undoable(call);
+  const bool may_tell_much = call.spec.keys.last < 0 && call.args.size() > kLookahead;
+  if (call.spec.effect == Effect::Adds || tells_misses || may_tell_much) call.attempt.make_undoable(call);
   call_ = &call;
   try {
     call.spec.run(call);

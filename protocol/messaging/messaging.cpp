@@ -17,6 +17,7 @@ Messaging::~Messaging() {
 }
 
 void Messaging::run(const Call& call) {
+  if (call.client.wait && Blocking::answer_if_over(call)) return;
   const auto with_events = [](const Call& same) { same.service.messaging().key_events.run(same); };
   const auto handler = key_events.is_on() ? +with_events : call.spec.run;
   tracking.is_used() ? tracking.run(call, handler) : handler(call);

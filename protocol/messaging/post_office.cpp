@@ -1,7 +1,5 @@
 #include "protocol/messaging/post_office.hpp"
 
-#include "store/journal/journal.hpp"
-
 namespace miftah {
 
 Mailbox& PostOffice::open_anew(Client& client) {
@@ -35,7 +33,7 @@ void PostOffice::end_attempt(bool kept) {
 
 void PostOffice::deliver(Client& client) {
   Mailbox& box = *client.mailbox;
-  if (service_.journal != nullptr) box.ticket |= service_.journal->ticket(false);
+  box.ticket |= service_.ticket();
   if (!std::exchange(box.named, true)) service_.woken.push_back(client.handle);
 }
 

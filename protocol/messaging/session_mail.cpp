@@ -14,7 +14,10 @@ bool Session::follow_up(const Call& call, Output::Mark start) {
 
 // False if the request goes on waiting.
 bool Session::end_request(Output& output, Output::Mark start) {
-  if (client_.wait && std::exchange(client_.wait->goes_on, false)) return false;
+  if (client_.wait && std::exchange(client_.wait->goes_on, false)) {
+    --service().statistics.work.commands;  // only its last run counts
+    return false;
+  }
   client_.wait.reset();
   Client::Replies& replies = client_.mode.replies;
   if (replies != Client::Replies::On) output.rewind(start);
@@ -40,6 +43,7 @@ void Session::run_waiting_request() {
   Attempt& attempt = workspace_.attempt;
   Session* const running = std::exchange(attempt.session, this);
   client_.wait->asleep = false;
+  std::unique_ptr<Mailbox> other_mail = std::move(client_.mailbox);  // what it tells itself follows its reply
   Parsed parsed{};
   try {
     parsed = RespParser().parse(input(), false, words);
@@ -50,11 +54,16 @@ void Session::run_waiting_request() {
       parsed.spec != nullptr && attempt.run({service(), attempt, client_, reply, *parsed.spec, words,
                                              first_key(client_.mode.db, *parsed.spec, words)});
   attempt.session = running;
-  if (!ran) return service().woken.push_back(client_.handle);  // in its own turn it can wait for memory
-  if (!end_request(output, {})) return;
-  inbox_.keep_after(workspace_.input, parsed.length);
-  client_.active_at = service().store.now();
-  service().messaging().post_office.forward(client_, output);
+  std::swap(other_mail, client_.mailbox);
+  PostOffice& post_office = service().messaging().post_office;
+  if (!ran) {
+    service().woken.push_back(client_.handle);  // in its own turn it can wait for memory
+  } else if (end_request(output, {})) {
+    inbox_.keep_after(workspace_.input, parsed.length);
+    client_.active_at = service().store.now();
+    post_office.forward(client_, output);
+  }
+  if (other_mail) post_office.forward(client_, other_mail->mail);
 }
 
 }  // namespace miftah

@@ -48,9 +48,9 @@ Tracking::Options Tracking::options_of(const Client& client) const {
 void Tracking::set_options(const Call& call, const Options& options) {
   const std::uint64_t id = call.client.id;
   call.attempt.when_done([this, id] { settle(id); });
-  call.attempt.when_undone([this, id, before = options_of(call.client)] {
+  call.attempt.when_undone([this, id, before = options_of(call.client), is_new = !trackers_.contains(id)] {
     if (const auto found = trackers_.find(id); found != trackers_.end()) found->second.options = before;
-    if (!before.on) stop(id);
+    if (is_new) stop(id);
   });
   Tracker& tracker = trackers_.try_emplace(id, Tracker{&call.client, {}}).first->second;
   if (options.prefixes) broadcast_to_.emplace(id, &tracker);

@@ -101,6 +101,16 @@ TEST_CASE_FIXTURE(Queues, "no element is lost to a timeout that comes as it arri
   CHECK(waiter.call({"BZPOPMIN", "z", "0.01"}) == "(nil)");
 }
 
+TEST_CASE_FIXTURE(Queues, "a wait that has been ended takes nothing") {
+  Client waiter = server.connect();
+  const std::string id = std::to_string(waiter.number({"CLIENT", "ID"}));
+  waiter.send(encode({"BLPOP", "q", "0"}));
+  await_blocked(1);
+  client.send(encode({"CLIENT", "UNBLOCK", id, "ERROR"}) + encode({"RPUSH", "q", "a"}));
+  CHECK(waiter.read_reply().text == Starts{"-UNBLOCKED"});
+  CHECK(waiter.call({"LLEN", "q"}) == ":1");
+}
+
 TEST_CASE_FIXTURE(Queues, "every reader of a stream gets what was added after it began to wait") {
   call({"XADD", "s", "1-1", "old", "1"});
   Client one = blocked({"XREAD", "BLOCK", "0", "STREAMS", "t", "s", "$", "$"});
