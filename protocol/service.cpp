@@ -31,7 +31,8 @@ Scripts& Service::scripts() {
   return *scripts_;
 }
 
-Messaging& Service::messaging() {
+// Out of line, or the flattened path of every request would hold all that the constructor calls.
+[[gnu::noinline]] Messaging& Service::messaging() {
   if (!messaging_) messaging_ = std::make_unique<Messaging>(*this);
   return *messaging_;
 }

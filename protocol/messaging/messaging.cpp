@@ -16,7 +16,8 @@ Messaging::~Messaging() {
   service_.store.tell(nullptr);
 }
 
-void Messaging::run(const Call& call) {
+// Out of line, so that the flattened path of the usual request holds none of it.
+[[gnu::noinline]] void Messaging::run(const Call& call) {
   if (call.client.wait && Blocking::answer_if_over(call)) return;
   const auto with_events = [](const Call& same) { same.service.messaging().key_events.run(same); };
   const auto handler = key_events.is_on() ? +with_events : call.spec.run;
