@@ -29,17 +29,18 @@ void Messaging::forget(Client& client) {
   channels.forget(client);
 }
 
-void Messaging::note_change(const Key& key, const Change& change) {
+// The same for the store, whose only listener this is: the linker would inline it all into Store::set.
+[[gnu::noinline]] void Messaging::note_change(const Key& key, const Change& change) {
   if (!change.only_removes()) blocking.note_change(key);
   if (tracking.is_used()) tracking.note_change(key, change);
   if (key_events.is_on()) key_events.note_change(key, change);
 }
 
-void Messaging::note_flush(Db /*db*/) {
+[[gnu::noinline]] void Messaging::note_flush(Db /*db*/) {
   if (tracking.is_used()) tracking.note_flush();
 }
 
-void Messaging::end_attempt(bool kept) {
+[[gnu::noinline]] void Messaging::end_attempt(bool kept) {
   channels.end_attempt(kept);
   post_office.end_attempt(kept);
   if (tracking.is_used()) tracking.end_attempt(kept);
