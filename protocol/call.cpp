@@ -63,6 +63,7 @@ bool has_overlong_key(const Call& call) {
 [[gnu::noinline]] void dispatch_subcommand(const Call& call) {
   const CommandSpec& chosen = find_subcommand(call.spec, call.args[1]);
   if (!chosen.known()) return call.reject(unknown_subcommand_error(call.spec, call.args));
+  if (call.attempt.request == &call) call.client.last_command = chosen.id;
   dispatch({call.service, call.attempt, call.client, call.reply, chosen, call.args,
             first_key(call.db(), chosen, call.args)});
 }

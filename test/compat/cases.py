@@ -138,9 +138,9 @@ SCRIPT_VALUES = [
 
 # Valkey runs these; here each is an error, never a pretended success.
 NOT_OFFERED = episodes("""
-PUBLISH a b
+PFADD a b
 COMMAND DOCS get
-CLIENT TRACKING off
+XGROUP CREATE a b 0 MKSTREAM
 FUNCTION LIST
 EVAL "return type(coroutine.create)" 0
 EVAL "return loadstring('return 1')()" 0

@@ -54,7 +54,8 @@ def test_conversations_agree(port, valkey):
 
 def test_inline_words_are_split_alike(port, valkey, pytestconfig):
     rng = random.Random(pytestconfig.getoption("seed"))
-    pieces = [*(bytes([byte]) for byte in b"  \t\r\v\f\"\"''\\\\xnab4F-\xff"), b"\\x", b"\\x4f"]
+    # Without the byte 255, which Valkey loses inside quotes.
+    pieces = [*(bytes([byte]) for byte in b"  \t\r\v\f\"\"''\\\\xnab4F-\xfe"), b"\\x", b"\\x4f"]
     for _ in range(500):
         line = b"".join(rng.choices(pieces, k=rng.randrange(12)))
         requests = b"DEL l\nRPUSH l first " + line + b"\nLRANGE l 0 -1\nQUIT\n"
