@@ -53,6 +53,28 @@ void Output::append_all(Output& other) {
   other.rewind({});
 }
 
+void Output::seal() {
+  if (!text_.blob()) return;
+  const Memory::Overdraft overdraft(text_.memory(), true);
+  const auto unsealed = std::ranges::upper_bound(shares_, text_sent_, {}, &Share::at);
+  std::vector<Share> within(std::make_move_iterator(unsealed), std::make_move_iterator(shares_.end()));
+  shares_.erase(unsealed, shares_.end());
+  const std::size_t offset = text_.view().data() - text_.blob().bytes();
+  std::size_t from = 0;
+  const auto share_text = [&](std::size_t until) {
+    if (until > from)
+      shares_.push_back({text_sent_, {Blob(text_.blob().run()), offset + from, until - from}});
+    from = until;
+  };
+  for (Share& share : within) {
+    share_text(share.at - text_sent_);
+    shares_.push_back({text_sent_, std::move(share.value)});
+  }
+  share_text(text_.size());
+  shared_bytes_ += text_.size();
+  text_.release();
+}
+
 void Output::insert(Mark mark, std::string_view text) {
   char* end = room(text.size());
   if (end == nullptr) return;

@@ -35,6 +35,8 @@ class Output {
   Mark mark() const { return {text_.size(), shares_.size()}; }
   void insert(Mark mark, std::string_view text);
   void rewind(Mark mark);
+  // Turns a large text into shared values, so that it is freed in parts as it is sent. Marks die.
+  void seal();
   std::size_t left_out() const { return left_out_; }
   // Throws NoRoom if anything was left out.
   void require_whole() const {

@@ -48,7 +48,8 @@ Session::Session(Workspace& workspace, Handle handle) : workspace_(workspace) {
 
 std::span<char> Session::input_space(Output& output) {
   if (client_.leaving) inbox_.release();
-  const bool is_behind = !output.empty();  // whole requests may be waiting too, until the client reads
+  const bool is_behind =
+      !output.empty() || client_.wait;  // whole requests may be waiting too, until the client reads
   Inbox::Expected expected =
       is_behind || client_.leaving ? Inbox::Expected{.is_behind = true} : expected_input();
   expected.queued = client_.transaction ? client_.transaction->queue_bytes() : 0;

@@ -76,7 +76,8 @@ class Session {
   void run_waiting_request();
 
   bool is_asleep() const { return client_.wait && client_.wait->asleep; }
-  bool paused() const { return (pause_ && pause_->stage == Pause::Stage::Waiting) || is_asleep(); }
+  bool waits_for_room() const { return pause_ && pause_->stage == Pause::Stage::Waiting; }
+  bool paused() const { return waits_for_room() || is_asleep(); }
   // Lets it try again; or with an error, has it refuse what it was waiting to do.
   void resume(std::string_view refusal);
   // Lets it try again without waiting for its place, now that its replies are gone.

@@ -45,6 +45,7 @@ Connection::Turn Connection::advance() {
 Connection::Turn Connection::serve_requests() {
   if (session_.is_asleep() && socket_.may_have_hung_up() && socket_.has_hung_up()) return Turn::Finished;
   if (session_.client().mailbox) return deliver_mail();
+  if (session_.is_asleep() && !session_.waits_for_room() && socket_.readable()) return read_on();
   if (session_.paused()) return socket_.was_reset() ? Turn::Finished : Turn::Waiting;
   if (!backlog_ && !socket_.readable() && !socket_.ended()) return Turn::Waiting;
   if (!backlog_) receive(workspace().output);
@@ -63,6 +64,13 @@ Ticket Connection::run_requests(Output& output) {
   if (socket_.ended() && !backlog_) session_.finish(output);
   socket_.gather_input(session_.awaited_bytes());
   return served.ticket;
+}
+
+// A blocked client's hang-up cannot arrive before what it sent earlier has been taken.
+Connection::Turn Connection::read_on() {
+  receive(workspace().output);
+  session_.keep_input();
+  return socket_.ended() ? Turn::Finished : deliver({});
 }
 
 // Requests are run too, or a flood of mail would keep the client from unsubscribing.
@@ -210,6 +218,7 @@ Holding Connection::holding() const {
   Holding holding = session_.holding();
   holding.output += unsent_ ? unsent_->output.held() : 0;
   holding.unsent += unsent_ ? unsent_->output.size() : 0;
+  if (unsent_ && unsent_->is_only_mail) holding.mail = holding.unsent;
   return holding;
 }
 

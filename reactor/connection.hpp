@@ -61,6 +61,7 @@ class Connection {
   Turn drain_replies();
   Turn discard_input();
 
+  Turn read_on();
   Turn deliver_mail();
   Ticket run_requests(Output& output);
   void keep_unsent();

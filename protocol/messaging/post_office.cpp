@@ -1,6 +1,12 @@
 #include "protocol/messaging/post_office.hpp"
 
 namespace miftah {
+namespace {
+
+// A publisher that waits for memory gets it back in steps of this size.
+constexpr std::size_t kSealedBytes = 240 * kKiB;
+
+}  // namespace
 
 Mailbox& PostOffice::open_anew(Client& client) {
   const bool is_tentative = service_.store.has_begun();
@@ -33,6 +39,7 @@ void PostOffice::end_attempt(bool kept) {
 
 void PostOffice::deliver(Client& client) {
   Mailbox& box = *client.mailbox;
+  if (box.mail.text().size() >= kSealedBytes) box.mail.seal();
   box.ticket |= service_.ticket();
   if (!std::exchange(box.named, true)) service_.woken.push_back(client.handle);
 }

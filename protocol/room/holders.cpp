@@ -26,6 +26,7 @@ Holders::Others Holders::others_than(Handle client) const {
   for (const auto& [other, holder] : all_) {
     const Holding& holding = holder.holding;
     if (other == client) continue;
+    others.mail = std::max(others.mail, holding.mail);
     if (holder.waiting || !holder.pace.stalled()) {
       (holder.waiting && !holder.reads() ? others.waiting : others.moving) += holding.input + holding.output;
       continue;

@@ -54,6 +54,7 @@ class Holders {
     std::size_t moving = 0;
     std::size_t waiting = 0;
     std::size_t stalled = 0;
+    std::size_t mail = 0;  // the most that any one has
     std::optional<Handle> largest_stalled;
   };
 

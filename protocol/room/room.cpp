@@ -165,6 +165,7 @@ Room::Outlook Room::make_room(const Need& need, const Holders::Others& others) {
   if (!fits_without(others.moving)) return Outlook::WaitForWaiting;
 
   const auto may_evict = [&] {
+    if (others.mail > most_mail()) return false;  // that is soon read, or else its client dropped
     return memory_.buffers() + need.bytes <= half() || (others.moving <= tolerance() && fits_without(0));
   };
   while (!memory_.has_room(wanted) && may_evict() && evict_key(need.inputs)) continue;

@@ -101,6 +101,12 @@ TEST_CASE_FIXTURE(Queues, "no element is lost to a timeout that comes as it arri
   CHECK(waiter.call({"BZPOPMIN", "z", "0.01"}) == "(nil)");
 }
 
+TEST_CASE_FIXTURE(Queues, "a hang-up is noticed behind a long pipeline") {
+  blocked({"BLPOP", "q", "0"}, encode({"SET", "k", std::string(4 * kMiB, 'v')}));
+  await_blocked(0);
+  CHECK(call({"DBSIZE"}) == ":0");
+}
+
 TEST_CASE_FIXTURE(Queues, "a wait that has been ended takes nothing") {
   Client waiter = server.connect();
   const std::string id = std::to_string(waiter.number({"CLIENT", "ID"}));

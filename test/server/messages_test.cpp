@@ -129,4 +129,16 @@ TEST_CASE("no message reports a change that the journal did not get") {
 
 TEST_SUITE_END();
 
+TEST_CASE("unread messages cost a full cache few of its keys") {
+  Connected cache({"--no-journal", "--evict", "--maxmemory", "32mb"});
+  cache.client.count_replies(
+      30'000, "+OK", [](size_t i) { return Words{"SET", std::to_string(i), std::string(1000, 'v')}; });
+  const int64_t keys = cache.client.number({"DBSIZE"});
+  Client deaf = cache.server.connect();
+  deaf.call({"SUBSCRIBE", "c"});
+  CHECK(cache.client.count_replies(
+            3000, ":", [](size_t) { return Words{"PUBLISH", "c", std::string(10'000, 'm')}; }) == 3000);
+  CHECK(cache.client.number({"DBSIZE"}) > keys * 9 / 10);
+}
+
 }  // namespace miftah::test
