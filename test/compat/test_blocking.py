@@ -7,7 +7,7 @@ import select
 import pytest
 
 from grammar import DRAWS, RELAY, command, expand
-from wire import Wire, encode
+from wire import Wire
 
 DRAWS["queue"] = lambda rng: rng.choice("abc")
 DRAWS["end"] = lambda rng: rng.choice(["LEFT", "RIGHT"] * 8 + ["UP"])
@@ -33,7 +33,7 @@ class Side:
         self.waiting = set()
 
     def ask(self, client, words):
-        self.clients[client]._socket.sendall(encode(*words))
+        self.clients[client].send(*words)
         self.waiting.add(client)
 
     def settle(self):
@@ -42,7 +42,7 @@ class Side:
         while b"blocked_clients:%d\r" % len(self.waiting) not in self.control.call("INFO", "clients").body:
             sockets = {self.clients[client]._socket: client for client in self.waiting}
             for socket in select.select(sockets, [], [], 0.001)[0]:
-                replies[sockets[socket]] = self.clients[sockets[socket]]._read()
+                replies[sockets[socket]] = self.clients[sockets[socket]].read()
                 self.waiting.remove(sockets[socket])
         return replies
 

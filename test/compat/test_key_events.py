@@ -40,7 +40,7 @@ class Observed:
         reply = self._subscriber.call("PING")
         while reply.body[0].body == b"pmessage":
             found.append((reply.body[2].body, reply.body[3].body))
-            reply = self._subscriber._read()
+            reply = self._subscriber.read()
         return found
 
     def events_of(self, words):

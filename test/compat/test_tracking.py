@@ -27,7 +27,7 @@ class Cache(Wire):
     def call(self, *words):
         reply = super().call(*words)
         while self._set_aside(reply):
-            reply = self._read()
+            reply = self.read()
         return reply
 
     def _set_aside(self, reply):

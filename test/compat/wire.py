@@ -43,20 +43,23 @@ class Wire:
         self._input.close()
         self._socket.close()
 
+    def send(self, *words):
+        self._socket.sendall(encode(*words))
+
     def call(self, *words):
         try:
-            self._socket.sendall(encode(*words))
-            return self._read()
+            self.send(*words)
+            return self.read()
         except ConnectionError:
             return CLOSED
 
-    def _read(self):
+    def read(self):
         line = self._input.readline()
         if not line:
             return CLOSED
         assert line.endswith(b"\r\n"), line
         kind, text = line[:1], line[1:-2]
-        if kind not in b"$=*~%":
+        if kind not in b"$=*~%>":
             return Reply(kind, text)
         length = int(text)
         assert text == b"%d" % length, line
@@ -66,4 +69,4 @@ class Wire:
             body = self._input.read(length)
             assert self._input.read(2) == b"\r\n", line + body
             return Reply(kind, body)
-        return Reply(kind, tuple(self._read() for _ in range(length * 2 if kind == b"%" else length)))
+        return Reply(kind, tuple(self.read() for _ in range(length * 2 if kind == b"%" else length)))
