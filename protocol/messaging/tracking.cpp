@@ -97,7 +97,7 @@ void Tracking::run(const Call& call, void (*handler)(const Call&)) {
   const bool reads = call.spec.effect == Effect::Reads && !call.spec.is(kRunsCommands);
   if (reads && is_wanted && options.on && !options.prefixes) remember_keys(call, command.sender);
 
-  if (!options.caching || call.spec.name == "client|caching") return;
+  if (!options.caching || call.spec.name.starts_with("client|")) return;
   const bool is_nested = !call.may_wait() && &call != call.attempt.request;
   const bool goes_on = (call.client.queueing() && !call.spec.is(kEndsTransaction)) ||
                        (call.client.wait && call.client.wait->goes_on);

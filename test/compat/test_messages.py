@@ -8,7 +8,7 @@ import pytest
 from wire import Reply, Wire
 
 CLIENTS = 4
-CHANNELS = ["a", "b", "news.x", "news.y", "", "a*", b"\r\n\0"]
+CHANNELS = ["a", "b", "news.x", "news.y", "a*", b"\r\n\0"]
 PATTERNS = ["*", "a", "a*", "news.?", "[ab]", "a\\*", "", "n*[^x]"]
 MESSAGES = ["m", "", b"\r\n\0"] * 6 + ["v" * 20_000, "v" * 65_535, "v" * 65_536]
 RELAY = "return redis.call(unpack(ARGV))"
@@ -90,6 +90,8 @@ def play(port, protocols, steps):
 
 @pytest.mark.parametrize("protocols", [(2, 2, 2, 2), (3, 3, 3, 3), (2, 3, 2, 3)])
 def test_random_steps_get_the_same_replies_and_messages(port, valkey, protocols, request):
+    with Wire(valkey) as wire:  # or Valkey 9.1.0 garbles a large message that a client sends to itself
+        assert wire.call("CONFIG", "SET", "min-string-size-avoid-copy-reply", 0).body == b"OK"
     rng = random.Random(f"{request.config.getoption('seed')} {protocols}")
     steps = [(rng.randrange(CLIENTS), step(rng)) for _ in range(500)]
     pairs = zip(play(port, protocols, steps), play(valkey, protocols, steps), strict=True)

@@ -62,9 +62,10 @@ def random_command(rng):
     key, other = rng.sample(KEYS, 2)
     value = rng.randrange(10**9)
     return rng.choice([
-        ["GET", key], ["GET", key], ["MGET", key, other], ["EXISTS", key], ["TYPE", key], ["LRANGE", key, 0, -1],
-        ["SET", key, value], ["SET", key, value, "NX"], ["MSET", key, value, other, value], ["DEL", key, other],
-        ["RPUSH", key, 1, 2], ["LPOP", key], ["LMOVE", key, other, "LEFT", "RIGHT"], ["HSET", key, "f", value],
+        ["GET", key], ["GET", key], ["MGET", key, other], ["EXISTS", key], ["TYPE", key],
+        ["LRANGE", key, 0, -1], ["DEL", key, other], ["HSET", key, "f", value],
+        ["SET", key, value], ["SET", key, value, "NX"], ["MSET", key, value, other, value],
+        ["RPUSH", key, 1, 2], ["LPOP", key], ["LMOVE", key, other, "LEFT", "RIGHT"],
         ["RENAME", key, other], ["COPY", key, other], ["EXPIRE", key, 1000 + value], ["PERSIST", key],
         ["EVAL", "return redis.pcall('strlen', ARGV[1]) == 0", 1, other, key],
         ["EVAL", "redis.call('exists', KEYS[1]) return redis.call('del', KEYS[2])", 2, key, other],
@@ -122,11 +123,13 @@ def test_replies_and_invalidations_are_valkeys(port, valkey, request):
 
 @pytest.mark.parametrize("protocol", [2, 3])
 def test_options_are_judged_as_in_valkey(port, valkey, protocol):
-    requests = """CACHING yes; TRACKINGINFO; GETREDIR; TRACKING; TRACKING maybe; TRACKING on x; TRACKING on PREFIX;
+    requests = """CACHING yes; TRACKINGINFO; GETREDIR; TRACKING; TRACKING maybe; TRACKING on x;
+        TRACKING on PREFIX;
         TRACKING on PREFIX a; TRACKING off PREFIX a; TRACKING on REDIRECT x; TRACKING on REDIRECT 0;
         TRACKING on REDIRECT -1; TRACKING on REDIRECT 9223372036854775807; TRACKING on BCAST OPTIN;
         TRACKING on OPTIN OPTOUT; TRACKING on OPTIN NOLOOP; TRACKING on OPTOUT; TRACKING on BCAST; CACHING no;
-        CACHING x; CACHING yes; TRACKINGINFO; TRACKINGINFO; TRACKING on; TRACKINGINFO; CACHING yes; TRACKING off;
+        CACHING x; CACHING yes; TRACKINGINFO; TRACKINGINFO; TRACKING on; TRACKINGINFO;
+        CACHING yes; TRACKING off;
         TRACKING on BCAST PREFIX z PREFIX ab PREFIX a; TRACKING on BCAST PREFIX b PREFIX aa; TRACKING on;
         TRACKING on BCAST PREFIX a; TRACKING on BCAST PREFIX bb; TRACKING on BCAST PREFIX c; TRACKINGINFO;
         TRACKING on BCAST; TRACKINGINFO; GETREDIR; TRACKING off; TRACKINGINFO"""
@@ -155,7 +158,7 @@ def test_a_broadcast_names_a_key_once_for_each_command(port):
 
 
 def test_expiry_and_eviction_invalidate_even_with_noloop():
-    with processes.miftah("--maxmemory", "32mb") as port, Cache(port, "ON", "NOLOOP") as client:
+    with processes.miftah("--maxmemory", "32mb", "--evict") as port, Cache(port, "ON", "NOLOOP") as client:
         for words in ["MULTI"], ["SET", "brief", 1, "PX", 1], ["GET", "brief"], ["EXEC"]:
             client.call(*words)
         processes.wait_until(lambda: client.heard() == ["brief"])
@@ -182,7 +185,7 @@ def test_a_key_that_leaves_the_full_table_is_invalidated():
 def test_what_is_undone_leaves_tracking_as_it_was():
     script = """redis.call('set', 'old', 2) redis.call('get', 'new') redis.call('flushall')
                 redis.call('get', 'kept') while true do end"""
-    with processes.miftah("--script-timeout", "20") as port, Cache(port, "ON") as client:
+    with processes.miftah("--script-timeout", "0.02") as port, Cache(port, "ON") as client:
         client.call("MGET", "old", "kept")
         assert client.call("EVAL", script, 0).kind == b"-"
         for words in ["MULTI"], ["CLIENT", "TRACKING", "OFF"], ["EVAL", script, 0]:
