@@ -124,6 +124,7 @@ int serve(Settings options, const Signals& signals) {
                        : "no journal, so a stop loses all keys",
                memory.limit / kMiB, service.room.evicts() ? "evicting" : "refusing writes",
                options.password.empty() ? "no password" : "password required");
+  release_start_up_code();
   Loop(service, executor, signals, std::move(listeners), max_sockets).run();
 
   if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");

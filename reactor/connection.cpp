@@ -125,7 +125,7 @@ Connection::Turn Connection::after_replies() {
     close();
     return discard_input();
   }
-  const bool has_input = backlog_ || socket_.readable() || socket_.ended();
+  const bool has_input = (backlog_ && !session_.is_asleep()) || socket_.readable() || socket_.ended();
   return has_input || session_.client().mailbox ? Turn::Yielded : Turn::Waiting;
 }
 

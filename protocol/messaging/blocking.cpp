@@ -16,44 +16,43 @@ class Blocking::Block : public Wait {
   Block(Blocking& blocking, Session& waiting, Type wanted)
       : type(wanted),
         session(waiting),
-        owner_(blocking),
         places_(&blocking.service_.store.memory()),
         timer_(blocking.timers_.end()) {
-    ++owner_.size_;
+    ++owner().size_;
   }
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
   ~Block() override {
     leave();
-    --owner_.size_;
+    --owner().size_;
   }
 
   void join(Db db, const Request& request) {
-    Memory& memory = owner_.service_.store.memory();
+    Memory& memory = owner().service_.store.memory();
     places_.reserve(request.keys.size());
     for (const std::string_view name : request.keys) {
       const std::uint64_t id = Key(db, name).id();
-      const auto found = owner_.queues_.find(id);
-      if (found != owner_.queues_.end() && found->second.blocks.back() == this) continue;  // named twice
+      const auto found = owner().queues_.find(id);
+      if (found != owner().queues_.end() && found->second.blocks.back() == this) continue;  // named twice
       Blocks place({this}, &memory);
-      Blocks& blocks = owner_.queues_.try_emplace(id, Queue{Blocks(&memory)}).first->second.blocks;
+      Blocks& blocks = owner().queues_.try_emplace(id, Queue{Blocks(&memory)}).first->second.blocks;
       places_.emplace_back(id, place.begin());
       blocks.splice(blocks.end(), place);
     }
     if (!request.memo.empty()) keep_memo(request.memo);
     if (request.timeout == 0 || request.timeout > kCentury) return;
-    timer_ = owner_.timers_.emplace(
+    timer_ = owner().timers_.emplace(
         std::chrono::steady_clock::now() + std::chrono::milliseconds(request.timeout), this);
   }
 
   void leave() {
     for (const auto& [id, place] : places_) {
-      const auto queue = owner_.queues_.find(id);
+      const auto queue = owner().queues_.find(id);
       queue->second.blocks.erase(place);
-      if (queue->second.blocks.empty()) owner_.queues_.erase(queue);
+      if (queue->second.blocks.empty()) owner().queues_.erase(queue);
     }
     places_.clear();
-    if (timer_ != owner_.timers_.end()) owner_.timers_.erase(std::exchange(timer_, owner_.timers_.end()));
+    if (timer_ != owner().timers_.end()) owner().timers_.erase(std::exchange(timer_, owner().timers_.end()));
   }
   bool is_over() const { return places_.empty(); }
 
@@ -68,7 +67,8 @@ class Blocking::Block : public Wait {
   Session& session;
 
  private:
-  Blocking& owner_;
+  Blocking& owner() const { return session.workspace().service.messaging().blocking; }
+
   std::pmr::vector<std::pair<std::uint64_t, Blocks::iterator>> places_;
   decltype(timers_)::iterator timer_;
   std::unique_ptr<std::pmr::string> memo_;

@@ -1,12 +1,18 @@
 #include "store/memory/machine.hpp"
 
+#include <link.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <bit>
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <span>
 #include <string>
+
+#include "store/memory/memory.hpp"
 
 namespace miftah {
 namespace {
@@ -57,6 +63,20 @@ std::size_t machine_bytes() {
     }
   }
   return bytes;
+}
+
+void release_start_up_code() {
+  const auto release = [](dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+      const std::uintptr_t first = round_up(object->dlpi_addr + segment.p_vaddr, page_bytes());
+      const std::uintptr_t end =
+          (object->dlpi_addr + segment.p_vaddr + segment.p_memsz) & ~(page_bytes() - 1);
+      if (first < end) ::madvise(std::bit_cast<void*>(first), end - first, MADV_DONTNEED);
+    }
+    return 0;
+  };
+  ::dl_iterate_phdr(release, nullptr);
 }
 
 }  // namespace miftah

@@ -11,4 +11,8 @@ bool allows_huge_pages(const char* setting = "/sys/kernel/mm/transparent_hugepag
 // The machine's memory, or what the limits on this process or its cgroup leave of it.
 std::size_t machine_bytes();
 
+// Lets go of the pages of code that only starting needed. Those that are needed again come back by
+// themselves.
+void release_start_up_code();
+
 }  // namespace miftah

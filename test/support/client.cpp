@@ -110,7 +110,7 @@ Reply Client::read_reply() {
   if (!head.ends_with('\r')) throw std::runtime_error("not RESP: " + head);
   head.pop_back();
   if (head == "_" || head == "$-1" || head == "*-1") return {.text = "(nil)"};
-  if (!contains("$=*%", head.substr(0, 1))) return {.text = head};
+  if (!contains("$=*%>", head.substr(0, 1))) return {.text = head};
 
   const size_t size = std::stoul(head.substr(1));
   if (head[0] == '$' || head[0] == '=') {
