@@ -1,5 +1,6 @@
 #include "protocol/messaging/blocking.hpp"
 
+#include "protocol/messaging/messaging.hpp"
 #include "protocol/session.hpp"
 
 namespace miftah {
