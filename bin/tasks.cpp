@@ -13,7 +13,7 @@ class Expiry : public Task {
   explicit Expiry(Service& service) : service_(service) {}
 
   Instant next_turn(Instant now) const override {
-    constexpr Millis kLongestSleep = 10'000;  // in case the wall clock is set forward meanwhile
+    constexpr Millis kLongestSleep = 1000;  // so that a step of the wall clock is soon journalled
     const Store& store = service_.store;
     const Millis earliest = store.earliest_deadline();
     if (earliest == kNever) return kWhenWoken;

@@ -17,7 +17,7 @@ Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(
 Service::~Service() = default;
 
 std::chrono::microseconds Service::tick() {
-  const std::chrono::microseconds now = clock();
+  const std::chrono::microseconds now = clock.now();
   store.set_time(now.count() / 1000);
   return now;
 }

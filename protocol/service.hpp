@@ -4,6 +4,7 @@
 #include <map>
 
 #include "protocol/client.hpp"
+#include "protocol/clock.hpp"
 #include "protocol/settings/settings.hpp"
 #include "protocol/statistics.hpp"
 
@@ -12,11 +13,6 @@ namespace miftah {
 class Compactor;
 class Messaging;
 class Scripts;
-
-inline std::chrono::microseconds wall_time() {
-  return std::chrono::duration_cast<std::chrono::microseconds>(
-      std::chrono::system_clock::now().time_since_epoch());
-}
 
 // The parts that all clients share, each with a job of its own.
 struct Service {
@@ -42,9 +38,10 @@ struct Service {
   Settings settings;
   Statistics statistics;
   Journal* journal = nullptr;
-  const Compactor* compactor = nullptr;
-  std::chrono::microseconds (*clock)() = wall_time;
+  Compactor* compactor = nullptr;
+  ServerClock clock{store};
   Millis started_at = 0;
+  bool stopping = false;
 
   // A command never calls into another connection. It may look at them, and name those that need a turn.
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };

@@ -38,8 +38,9 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
 void Loop::run() {
   for (const Listener& listener : listeners_) spdlog::info("listening on {}", listener.address().text());
 
-  for (Instant now = Clock::now(); !stopping_;) {
+  for (Instant now = Clock::now(); !service_.stopping;) {
     const Instant start = collect_events(timeout(now));
+    service_.clock.notice_steps();
     connections_.time_out_overdue(start);
     connections_.serve_ready(start + kTurnLength);
     for (Listener& listener : listeners_) accept_clients(listener, start);
@@ -90,7 +91,7 @@ Instant Loop::collect_events(int timeout_ms) {
 }
 
 void Loop::note_readable(int descriptor) {
-  if (descriptor == signals_.descriptor()) stopping_ = signals_.take_stop_request();
+  if (descriptor == signals_.descriptor()) service_.stopping |= signals_.take_stop_request();
   if (service_.journal != nullptr && descriptor == service_.journal->sync_event()) {
     service_.journal->collect_sync();
     connections_.release_held(Clock::now() + kTurnLength);

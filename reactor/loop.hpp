@@ -35,7 +35,6 @@ class Loop {
   Instant accept_after_;
   Throttle accept_log_;
   TurnMeter meter_;
-  bool stopping_ = false;
 };
 
 }  // namespace miftah

@@ -7,6 +7,13 @@
 
 namespace miftah {
 
+// Short facts about the store as a whole, which the journal keeps with the keys. The numbers are part of the
+// format.
+enum class Note : std::uint8_t {
+  ClockOffset,  // the store's time less the wall clock's, in milliseconds
+};
+constexpr std::size_t kNotes = 1;
+
 // The outcome of a write, as the journal keeps it. The numbers are part of the format.
 struct Change {
   enum class Kind : std::uint8_t {
@@ -29,6 +36,7 @@ struct Change {
     Erase = 16,        // `count` elements have left the list, from rank `number` on
     EraseFields = 17,  // the fields from `field` to `bytes` are absent
     Part = 18,         // `bytes` is part of the next change's field, or if `number` is 1, of its bytes
+    Note = 19,         // the note with this `number` is `bytes`
   };
 
   // Why a key is gone. The journal does not keep it.

@@ -232,6 +232,12 @@ void Store::announce(const Key& key, const Change& change) {
   if (listener_ != nullptr) listener_->note_change(key, change);
 }
 
+void Store::set_note(Note which, std::string_view text) {
+  notes_[std::to_underlying(which)] = text;
+  if (journal_ != nullptr)
+    journal_->append({.kind = Kind::Note, .bytes = text, .number = std::to_underlying(which)});
+}
+
 bool Store::accepts_writes() const {
   return journal_ == nullptr || journal_->accepts_writes();
 }

@@ -96,6 +96,11 @@ class Store {
   // Returns at once; free_some_flushed() returns the memory.
   void flush(Db db);
 
+  // Not within an attempt.
+  void set_note(Note which, std::string_view text);
+  const std::string& note(Note which) const { return notes_[std::to_underlying(which)]; }
+  std::int64_t clock_offset() const { return std::atoll(note(Note::ClockOffset).c_str()); }
+
   // False while the journal is failing.
   bool accepts_writes() const;
   // Writes that would take the keys past this throw StoreFull.
@@ -207,6 +212,7 @@ class Store {
   Databases databases_;
   std::array<std::uint64_t, kDatabases> flushes_{};
   std::vector<Flushed> flushed_;
+  std::array<std::string, kNotes> notes_;
   Counters counters_;
   Hand hand_;
   Db sweep_db_ = 0;

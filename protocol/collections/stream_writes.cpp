@@ -108,7 +108,7 @@ void xadd(const Call& call) {
   if (last == StreamId::highest()) {
     return call.reply.error("ERR The stream has exhausted the last possible ID, unable to add more items");
   }
-  const std::optional<StreamId> id = options.id_after(last, call.store().now());
+  const std::optional<StreamId> id = options.id_after(last, call.store().now() - call.service.clock.offset());
   if (!id) {
     return call.reply.error(
         "ERR The ID specified in XADD is equal or smaller than the target stream top item");

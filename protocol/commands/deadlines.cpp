@@ -8,12 +8,17 @@
 namespace miftah::commands {
 namespace {
 
+// The server's time from which the unit counts.
+std::int64_t origin(const Call& call, TimeUnit unit) {
+  return unit.from_now ? static_cast<std::int64_t>(call.store().now()) : call.service.clock.offset();
+}
+
 std::optional<Millis> read_deadline(const Call& call, std::size_t index, TimeUnit unit, std::int64_t least) {
   const std::optional<std::int64_t> amount = call.integer(index);
   if (!amount) return std::nullopt;
   std::int64_t deadline = 0;
   if (*amount < least || __builtin_mul_overflow(*amount, unit.millis, &deadline) ||
-      __builtin_add_overflow(deadline, unit.from_now ? call.store().now() : 0, &deadline)) {
+      __builtin_add_overflow(deadline, origin(call, unit), &deadline)) {
     call.reply.error(fmt::format("ERR invalid expire time in '{}' command", call.spec.name));
     return std::nullopt;
   }
@@ -75,7 +80,7 @@ void ttl(const Call& call) {
   const Record record = call.read(call.key);
   if (!record) return call.reply.absent(-2);
   if (record.deadline() == kNever) return call.reply.integer(-1);
-  const Millis left = record.deadline() - (kUnit.from_now ? call.store().now() : 0);
+  const Millis left = record.deadline() - origin(call, kUnit);
   call.reply.integer(static_cast<std::int64_t>((left + kUnit.millis / 2) / kUnit.millis));
 }
 

@@ -44,7 +44,7 @@ void command_list(const Call& call) {
 }
 
 void server_time(const Call& call) {
-  const std::int64_t micros = call.service.clock().count();
+  const std::int64_t micros = wall_time().count();
   call.reply.array(2);
   call.reply.text(std::to_string(micros / 1'000'000));
   call.reply.text(std::to_string(micros % 1'000'000));

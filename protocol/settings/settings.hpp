@@ -23,14 +23,21 @@ struct Settings {
   WhenFull when_full = WhenFull::Refuse;
   Fsync fsync{};  // every second
   std::string_view log_level = "info";
+  std::chrono::seconds idle_timeout{0};              // 0 for never
+  std::chrono::microseconds slow_threshold{10'000};  // negative for no slow log
+  std::size_t slow_log_length = 128;
 
   // Fixed once the server runs.
   std::uint16_t port = 7878;
   std::vector<std::string> bind;  // empty for loopback
   std::string unix_socket;
   std::string password_file;
+  std::string tls_cert_file;
+  std::string tls_key_file;
+  std::string tls_ca_cert_file;
   std::string directory = "miftah-data";
   bool allow_anonymous = false;
+  bool inline_redis = false;
   bool no_journal = false;
   bool repair = false;
 

@@ -58,6 +58,10 @@ void Compactor::step() {
   }
   if (!walk_->done() || !can_copy()) return;
   walk_.reset();
+  for (std::size_t number = 0; number < kNotes; ++number) {
+    const std::string& text = store_.note(static_cast<Note>(number));
+    if (!text.empty()) journal_.copy({.kind = Change::Kind::Note, .bytes = text, .number = number});
+  }
   journal_.end_copy();
   ++completed_;
   spdlog::debug("compacted the journal");

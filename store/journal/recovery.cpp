@@ -157,7 +157,7 @@ std::unique_ptr<Journal> recover(Directory& directory, Store& store, const Recov
                                          directory.path_of(end.file).string(), fault, end.offset));
   }
   load_store(directory, survey, store, recovery);
-  store.set_time(recovery.now);
+  store.set_time(std::max<std::int64_t>(static_cast<std::int64_t>(recovery.now) + store.clock_offset(), 0));
   check_fit(store);
 
   if (survey.sizes.empty()) {

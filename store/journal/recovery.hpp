@@ -8,7 +8,7 @@ namespace miftah {
 
 struct Recovery {
   Fsync fsync = Fsync::EverySecond;
-  Millis now = 0;
+  Millis now = 0;  // by the wall clock
   // A log's past may have held more than its end does. Without eviction, replay may use this much.
   std::size_t machine_limit = Memory().limit;
   Progress progress = [](std::string_view /*doing*/, std::size_t /*done*/, std::size_t /*total*/) {};

@@ -67,6 +67,7 @@ void Applier::apply(const Change& change, const Key& key) {
     case Change::Kind::Deadline: return store_.set_deadline(key, change.deadline);
     case Change::Kind::Gone: store_.erase(key); return;
     case Change::Kind::Flush: return store_.flush(change.db);
+    case Change::Kind::Note: return store_.set_note(static_cast<Note>(change.number % kNotes), change.bytes);
     case Change::Kind::Part: return (change.number == 0 ? field_ : bytes_).append(change.bytes);
     case Change::Kind::Rename: {
       const Key from = renamed_key(change);

@@ -88,9 +88,9 @@ TEST_CASE("a key just past its deadline is gone for every command") {
   for (const auto& expectation : expectations) {
     INFO(expectation.first);
     Conversation conversation;
-    conversation.service.clock = [] { return std::chrono::microseconds(1'000'000); };
+    conversation.service.clock.source = [] { return std::chrono::microseconds(1'000'000); };
     REQUIRE_EQ(conversation.say(resp({"SET", "k", "41", "PX", "1"})), "+OK\r\n");
-    conversation.service.clock = [] { return std::chrono::microseconds(1'002'000); };
+    conversation.service.clock.source = [] { return std::chrono::microseconds(1'002'000); };
     CHECK_EQ(conversation.say(expectation.first), expectation.second + "\r\n");
   }
 }
