@@ -67,8 +67,9 @@ def random_command(rng):
         ["SET", key, value], ["SET", key, value, "NX"], ["MSET", key, value, other, value],
         ["RPUSH", key, 1, 2], ["LPOP", key], ["LMOVE", key, other, "LEFT", "RIGHT"],
         ["RENAME", key, other], ["COPY", key, other], ["EXPIRE", key, 1000 + value], ["PERSIST", key],
-        ["EVAL", "return redis.pcall('strlen', ARGV[1]) == 0", 1, other, key],
-        ["EVAL", "redis.call('exists', KEYS[1]) return redis.call('del', KEYS[2])", 2, key, other],
+        # Valkey also tracks keys that a script names and does not read.
+        ["EVAL", "return redis.pcall('strlen', KEYS[1]) == 0", 1, key],
+        ["EVAL", "redis.call('exists', KEYS[1]) return redis.call('del', ARGV[1])", 1, key, other],
     ])
 
 
