@@ -55,7 +55,10 @@ class Cache(Wire):
 def random_tracking(rng):
     modes = [[], [], ["OPTIN"], ["OPTOUT"], ["BCAST"], ["BCAST", "PREFIX", "a:", "PREFIX", "b"]]
     redirect = rng.choice([[], [], ["REDIRECT", 0], ["REDIRECT", 1]])
-    return ["CLIENT", "TRACKING", "ON", *rng.choice(modes), *rng.choice([[], ["NOLOOP"]]), *redirect]
+    mode = rng.choice(modes)
+    # With BCAST, Valkey's NOLOOP does not cover a client's own scripts.
+    quiet = [] if "BCAST" in mode else rng.choice([[], ["NOLOOP"]])
+    return ["CLIENT", "TRACKING", "ON", *mode, *quiet, *redirect]
 
 
 def random_command(rng):
@@ -67,9 +70,8 @@ def random_command(rng):
         ["SET", key, value], ["SET", key, value, "NX"], ["MSET", key, value, other, value],
         ["RPUSH", key, 1, 2], ["LPOP", key], ["LMOVE", key, other, "LEFT", "RIGHT"],
         ["RENAME", key, other], ["COPY", key, other], ["EXPIRE", key, 1000 + value], ["PERSIST", key],
-        # Valkey also tracks keys that a script names and does not read.
-        ["EVAL", "return redis.pcall('strlen', KEYS[1]) == 0", 1, key],
-        ["EVAL", "redis.call('exists', KEYS[1]) return redis.call('del', ARGV[1])", 1, key, other],
+        ["EVAL", "return redis.pcall('strlen', ARGV[1]) == 0", 1, other, key],
+        ["EVAL", "redis.call('exists', KEYS[1]) return redis.call('del', KEYS[2])", 2, key, other],
     ])
 
 
