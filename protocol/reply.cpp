@@ -54,6 +54,9 @@ void Reply::status(std::string_view text) {
 }
 
 void Reply::error(std::string_view message) {
+  const std::string_view code = message.substr(0, message.find(' '));
+  const bool is_code = !code.empty() && code.size() < std::min(message.size(), code_.size());
+  code_size_ = static_cast<std::uint8_t>((is_code ? code : "ERR").copy(code_.data(), code_.size()));
   if (!is_line()) return single_line("-", message);
   if (!message.starts_with("ERR ")) return single_line("ERROR ", message);
   message.remove_prefix(4);

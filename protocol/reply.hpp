@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "protocol/output.hpp"
 #include "store/record.hpp"
@@ -57,6 +59,10 @@ class Reply {
   void set_at(Output::Mark mark, std::size_t count);
   void scan_page_at(Output::Mark mark, std::uint64_t cursor, std::size_t count);
 
+  // The code of the last error, until it is taken to be counted. The view dies at the next error.
+  bool has_error() const { return code_size_ != 0; }
+  std::string_view take_error() { return {code_.data(), std::exchange(code_size_, 0)}; }
+
   Output& output() { return output_; }
   void switch_to(Dialect dialect) { dialect_ = dialect; }
   // The line protocol adds this to errors about a request's form.
@@ -71,6 +77,8 @@ class Reply {
   Output& output_;
   Values values_;
   Dialect dialect_;
+  std::uint8_t code_size_ = 0;
+  std::array<char, 29> code_;
   std::string_view usage_;
 };
 

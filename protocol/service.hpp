@@ -11,6 +11,7 @@
 namespace miftah {
 
 class Compactor;
+class Diagnosis;
 class Messaging;
 class Scripts;
 
@@ -42,10 +43,13 @@ struct Service {
   ServerClock clock{store};
   Millis started_at = 0;
   bool stopping = false;
+  bool follows_commands = false;  // they are to be run through `diagnosis`
+  std::unique_ptr<Diagnosis> diagnosis;
 
   // A command never calls into another connection. It may look at them, and name those that need a turn.
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };
   std::function<bool(Handle)> has_hung_up = [](Handle /*client*/) { return false; };
+  std::function<std::string(Handle)> address_of;
   bool wrote = false;  // the client whose turn it is
   std::vector<Handle> woken;
   bool has_ready_keys = false;  // for blocked clients

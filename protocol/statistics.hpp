@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <vector>
 
 namespace miftah {
 
@@ -15,6 +16,7 @@ struct Statistics {
   };
 
   Work work;
+  std::vector<std::uint64_t> calls;  // by CommandSpec::id
   std::uint64_t connected_clients = 0;
   std::uint64_t connections = 0;
   std::uint64_t rejected_connections = 0;

@@ -9,17 +9,18 @@
 namespace miftah::commands {
 
 extern const CommandRows kBitFieldRows, kBitRows, kBlockingRows, kChannelRows, kClientRows, kConnectionRows,
-    kCounterRows, kDeadlineRows, kHashRows, kInfoRows, kInspectionRows, kKeyRows, kListRows, kRangeRows,
-    kScriptRows, kServerRows, kSetRows, kSettingRows, kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows,
-    kStreamReadRows, kStreamWriteRows, kStringRows, kTrackingRows, kTransactionRows;
+    kControlRows, kCounterRows, kDeadlineRows, kDiagnosisRows, kHashRows, kInfoRows, kInspectionRows,
+    kKeyRows, kListRows, kRangeRows, kScriptRows, kServerRows, kSetRows, kSettingRows, kSortedAlgebraRows,
+    kSortedRangeRows, kSortedSetRows, kStreamReadRows, kStreamWriteRows, kStringRows, kTrackingRows,
+    kTransactionRows;
 
 inline auto families() {
-  return std::array{kBitFieldRows,   kBitRows,        kBlockingRows,    kChannelRows,       kClientRows,
-                    kConnectionRows, kCounterRows,    kDeadlineRows,    kHashRows,          kInfoRows,
-                    kInspectionRows, kKeyRows,        kListRows,        kRangeRows,         kScriptRows,
-                    kServerRows,     kSetRows,        kSettingRows,     kSortedAlgebraRows, kSortedRangeRows,
-                    kSortedSetRows,  kStreamReadRows, kStreamWriteRows, kStringRows,        kTrackingRows,
-                    kTransactionRows};
+  return std::array{kBitFieldRows,      kBitRows,         kBlockingRows,   kChannelRows,    kClientRows,
+                    kConnectionRows,    kControlRows,     kCounterRows,    kDeadlineRows,   kDiagnosisRows,
+                    kHashRows,          kInfoRows,        kInspectionRows, kKeyRows,        kListRows,
+                    kRangeRows,         kScriptRows,      kServerRows,     kSetRows,        kSettingRows,
+                    kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows,  kStreamReadRows, kStreamWriteRows,
+                    kStringRows,        kTrackingRows,    kTransactionRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.
