@@ -1,6 +1,7 @@
 #include "protocol/attempt.hpp"
 
 #include "protocol/call.hpp"
+#include "protocol/diagnosis/diagnosis.hpp"
 
 namespace miftah {
 namespace {
@@ -38,6 +39,7 @@ std::vector<std::uint64_t> large_inputs(const Call& call) {
     dispatch(call);
     output.require_whole();
     if (unsettled_) keep(store);
+    if (call.service.follows_commands) call.service.diagnosis->end_attempt(true);
     return true;
   } catch (...) {
     undo(call, start);
@@ -120,6 +122,8 @@ void Attempt::undo(const Call& call, Output::Mark start) {
   if (call.client.wait) call.client.wait->goes_on = call.client.wait->asleep = false;
   unsettled_ = storing = false;
   output.rewind(start);
+  call.reply.take_error();
+  call.service.diagnosis->end_attempt(false);
 }
 
 }  // namespace miftah

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "protocol/diagnosis/diagnosis.hpp"
+#include "protocol/diagnosis/handler.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
@@ -41,6 +43,7 @@ bool has_overlong_key(const Call& call) {
 // Each of these is out of line, so that the usual request does not pay for its locals.
 
 [[gnu::noinline]] void reject_unknown(const Call& call) {
+  call.service.diagnosis->note_unknown(call.args[0]);
   call.reject(unknown_command_error(call.args));
 }
 
@@ -62,7 +65,10 @@ bool has_overlong_key(const Call& call) {
 
 [[gnu::noinline]] void dispatch_subcommand(const Call& call) {
   const CommandSpec& chosen = find_subcommand(call.spec, call.args[1]);
-  if (!chosen.known()) return call.reject(unknown_subcommand_error(call.spec, call.args));
+  if (!chosen.known()) {
+    call.service.diagnosis->note_unknown(call.args[1], call.spec.name);
+    return call.reject(unknown_subcommand_error(call.spec, call.args));
+  }
   if (call.attempt.request == &call) call.client.last_command = chosen.id;
   dispatch({call.service, call.attempt, call.client, call.reply, chosen, call.args,
             first_key(call.db(), chosen, call.args)});
@@ -94,12 +100,12 @@ std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name)
 }
 
 void run(const Call& call) {
-  const CommandSpec& spec = call.spec;
-  if (spec.writes()) call.attempt.note_write(call);
-  if (spec.is(kRunsCommands)) call.attempt.make_undoable(call);
-  call.service.uses_messaging() ? call.service.messaging().run(call) : spec.run(call);
-  call.attempt.storing = false;
-  ++call.service.statistics.work.commands;
+  Service& service = call.service;
+  if (service.follows_commands || call.spec.is(kRunsCommands)) return service.diagnosis->run(call);
+  run_handler(call);
+  // A reply that is not whole undoes the attempt.
+  if (call.reply.output().left_out() == 0) ++service.statistics.calls[call.spec.id];
+  if (call.reply.has_error()) service.diagnosis->note_failure(call);
 }
 
 std::optional<std::int64_t> Call::integer(std::size_t index) const {
@@ -118,13 +124,15 @@ void Call::publish_miss(const Key& wanted) const {
 }
 
 void Call::reject(std::string_view error) const {
-  if (!spec.is(kEndsTransaction)) {
+  if (spec.is(kEndsTransaction)) {
+    client.transaction.reset();
+    if (error.starts_with("ERR ")) error.remove_prefix(4);
+    reply.error(fmt::format("EXECABORT Transaction discarded because of: {}", error));
+  } else {
     if (client.queueing()) client.transaction->doom({});
-    return reply.error(error);
+    reply.error(error);
   }
-  client.transaction.reset();
-  if (error.starts_with("ERR ")) error.remove_prefix(4);
-  reply.error(fmt::format("EXECABORT Transaction discarded because of: {}", error));
+  service.diagnosis->note_rejection(*this);
 }
 
 void Call::refuse(std::string_view error) const {

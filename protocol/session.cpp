@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "protocol/diagnosis/stopwatch.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
@@ -128,22 +129,27 @@ Session::Served Session::serve(Output& output) {
   client_.active_at = store.now();
   store.offer(inbox_.blob());
 
+  Stopwatch stopwatch(workspace_, client_, start);
   const auto may_go_on = [&] { return !rest.empty() && !client_.leaving && !served.yielded; };
   while (client_.mode.dialect != Dialect::Unknown && may_go_on() && !paused() && parse_batch(rest, reply)) {
     store.visit_ahead({workspace_.keys.data(), workspace_.batch_size}, [&](std::size_t i) {
       const Request& request = workspace_.requests[i];
       const std::uint64_t long_steps = store.counters().long_steps;
+      const std::size_t earlier_output = output.size();
       if (!execute(request, workspace_.keys[i], reply)) {
         served.yielded = true;
         return false;
       }
       rest.remove_prefix(request.length);
       habit_.note(request.length);
-      const bool may_be_late = request.spec->is(kSlow) || i + 1 == workspace_.batch_size ||
-                               store.counters().long_steps != long_steps;
-      served.yielded =
-          !rest.empty() && (output.size() >= enough ||
-                            (may_be_late && std::chrono::abs(service().tick() - start) > kTimeSlice));
+      const bool may_be_slow = request.spec->is(kSlow | kHasSubcommands) ||
+                               store.counters().long_steps != long_steps ||
+                               request.length + output.size() - earlier_output >= stopwatch.long_message();
+      const bool is_full = output.size() >= enough;
+      if (may_be_slow || is_full || i + 1 == workspace_.batch_size) {
+        const bool is_late = std::chrono::abs(stopwatch.read_after(i, may_be_slow) - start) > kTimeSlice;
+        served.yielded = !rest.empty() && (is_full || is_late);
+      }
       return may_go_on();
     });
   }
@@ -163,6 +169,7 @@ bool Session::parse_batch(std::string_view& input, Reply& reply) {
     if (first.outcome != Parse::Malformed) return first.outcome == Parse::Complete;
     if (is_line) {
       reply.error(first.error);
+      service().diagnosis->note_bad_request(reply);
     } else {
       const std::string cause =
           fmt::format(fmt::runtime(first.error), printable(input.substr(first.length, 1)));
@@ -212,7 +219,10 @@ bool Session::execute(const Request& request, Key& key, Reply& reply) {
   if (request.words == 0) return true;
   const CommandSpec& spec = *request.spec;
   const Args args(workspace_.words.data() + request.first_word, request.words);
-  if (client_.mode.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return true;
+  if (client_.mode.dialect == Dialect::Line && !accepts_line(spec, args, reply)) {
+    service().diagnosis->note_bad_request(reply, args);
+    return true;
+  }
 
   client_.last_command = spec.id;
   key.db = client_.mode.db;  // a SELECT earlier in the batch may have changed it
@@ -284,6 +294,7 @@ void Session::release() {
   service().room.forget(client_.handle);
   client_.leaving = true;
   client_.transaction.reset();
+  service().diagnosis->forget(client_);
   if (service().uses_messaging()) service().messaging().forget(client_);
   client_.wait.reset();
   client_.mailbox.reset();

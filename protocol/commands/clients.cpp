@@ -89,6 +89,7 @@ std::optional<Peer> find_peer(const Call& call, std::uint64_t id) {
 
 std::string flags_of(const Client& client) {
   std::string flags;
+  if (client.monitors) flags += 'O';
   if (client.mode.subscribed) flags += 'P';
   if (client.queueing()) flags += 'x';
   if (Blocking::is_blocked(client)) flags += 'b';

@@ -2,6 +2,7 @@
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
+#include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
@@ -113,6 +114,7 @@ void reset(const Call& call) {
   Client& client = call.client;
   if (client.labels) set_label(call, Label::Name, {});
   if (call.service.uses_messaging()) call.service.messaging().forget(client);
+  call.service.diagnosis->forget(client);
   client.transaction.reset();
   const bool is_skipped = client.mode.replies == Client::Replies::Skip;
   client.mode = {.dialect = Dialect::Resp2,

@@ -6,6 +6,7 @@
 
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
+#include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
@@ -20,12 +21,12 @@ class Report {
   explicit Report(Args wanted) : wanted_(wanted) {}
 
   // Starts the section if it was asked for.
-  bool section(std::string_view title) {
+  bool section(std::string_view title, bool by_default = true) {
     const auto selects = [&](std::string_view word) {
       return is_word(word, lowered(title)) || is_word(word, "all") || is_word(word, "everything") ||
-             is_word(word, "default");
+             (by_default && is_word(word, "default"));
     };
-    if (!wanted_.empty() && std::ranges::none_of(wanted_, selects)) return false;
+    if (wanted_.empty() ? !by_default : std::ranges::none_of(wanted_, selects)) return false;
     text_ += fmt::format("{}# {}\r\n", text_.empty() ? "" : "\r\n", title);
     return true;
   }
@@ -92,13 +93,13 @@ void add_statistics(Report& report, Service& service) {
     return service.uses_messaging() ? service.messaging().channels.size(kind) : 0;
   };
   const Statistics& statistics = service.statistics;
-  report.add("total_connections_received", statistics.connections - statistics.rejected_connections);
+  report.add("total_connections_received", service.diagnosis->accepted_connections());
   report.add("rejected_connections", statistics.rejected_connections);
   report.add("total_commands_processed", statistics.work.commands);
   report.add("total_net_input_bytes", statistics.input_bytes);
   report.add("total_net_output_bytes", statistics.output_bytes);
-  report.add("expired_keys", service.store.counters().expired);
-  report.add("evicted_keys", service.store.counters().evicted);
+  report.add("expired_keys", service.diagnosis->expired_keys());
+  report.add("evicted_keys", service.diagnosis->evicted_keys());
   report.add("evicted_clients", statistics.evicted_clients);
   report.add("keyspace_hits", statistics.work.hits);
   report.add("keyspace_misses", statistics.work.misses);
@@ -106,6 +107,7 @@ void add_statistics(Report& report, Service& service) {
   report.add("pubsub_channels", topics(Channels::Kind::Channel));
   report.add("pubsub_patterns", topics(Channels::Kind::Pattern));
   report.add("pubsubshard_channels", topics(Channels::Kind::Shard));
+  report.add("total_error_replies", service.diagnosis->error_replies());
   report.add("longest_busy_turn_usec", statistics.longest_busy_turn.count() / 1000);
   report.add("longest_busy_turn_cpu_usec", statistics.longest_busy_turn_cpu.count() / 1000);
   report.add("longest_idle_turn_usec", statistics.longest_idle_turn.count() / 1000);
@@ -147,6 +149,9 @@ void info(const Call& call) {
     report.add("connected_slaves", 0);
   }
   if (report.section("CPU")) add_cpu(report);
+  const auto field = [&](std::string_view name, std::string_view value) { report.add(name, value); };
+  if (report.section("Commandstats", false)) service.diagnosis->list_commands(field);
+  if (report.section("Errorstats")) service.diagnosis->list_errors(field);
   if (report.section("Cluster")) report.add("cluster_enabled", 0);
   if (report.section("Keyspace")) add_keyspace(report, service.store);
   call.reply.verbatim(report.text());

@@ -29,7 +29,10 @@ void describe(const CommandSpec& spec, Reply& reply) {
 
   for (const int number : {spec.keys.first, spec.keys.last}) reply.integer(number);
   reply.integer(spec.keys.first > 0 ? spec.keys.step : 0);
-  for (int i = 0; i < 4; ++i) reply.set(0);  // access categories, tips, key specifications, subcommands
+  for (int i = 0; i < 3; ++i) reply.set(0);  // access categories, tips, key specifications
+  const CommandRows subcommands = spec.is(kHasSubcommands) ? subcommands_of(spec) : CommandRows();
+  subcommands.empty() ? reply.set(0) : reply.array(subcommands.size());
+  for (const CommandSpec& subcommand : subcommands) describe(subcommand, reply);
 }
 
 void command_count(const Call& call) {
@@ -43,6 +46,36 @@ void command_list(const Call& call) {
   }
 }
 
+void command_info(const Call& call) {
+  const Args names = call.args.subspan(2);
+  if (names.empty()) return command_list(call);
+  call.reply.array(names.size());
+  for (const std::string_view name : names) {
+    const std::size_t bar = name.find('|');
+    const CommandSpec& parent = find_command(name.substr(0, bar));
+    const CommandSpec& spec = bar == name.npos ? parent : find_subcommand(parent, name.substr(bar + 1));
+    spec.known() && is_in_resp(spec) ? describe(spec, call.reply) : call.reply.null();
+  }
+}
+
+void command_keys(const Call& call) {
+  const Args words = call.args.subspan(2);
+  const CommandSpec& parent = find_command(words[0]);
+  const CommandSpec& spec =
+      parent.is(kHasSubcommands) && words.size() > 1 ? find_subcommand(parent, words[1]) : parent;
+  if (!spec.known() || !is_in_resp(spec)) return call.reply.error("ERR Invalid command specified");
+  if (spec.keys.first == 0 && spec.keys.count_at == 0)
+    return call.reply.error("ERR The command has no key arguments");
+  if (!spec.takes(words.size() - 1))
+    return call.reply.error("ERR Invalid number of arguments specified for command");
+  std::size_t count = 0;
+  for_each_key_index(spec.keys, words, [&](std::size_t /*index*/) { ++count; });
+  if (count == 0 && !spec.is(kRunsCommands))
+    return call.reply.error("ERR Invalid arguments specified for command");
+  call.reply.array(count);
+  for_each_key_index(spec.keys, words, [&](std::size_t index) { call.reply.text(words[index]); });
+}
+
 void server_time(const Call& call) {
   const std::int64_t micros = wall_time().count();
   call.reply.array(2);
@@ -53,9 +86,11 @@ void server_time(const Call& call) {
 using enum Effect;
 // clang-format off
 constexpr auto kRows = std::to_array<CommandSpec>({
-  {"command",       0, kMany, kNoKeys, NoData, command_list, kHasSubcommands},
-  {"command|count", 1, 1,     kNoKeys, NoData, command_count},
-  {"time",          0, 0,     kNoKeys, NoData, server_time},
+  {"command",         0, kMany, kNoKeys, NoData, command_list, kHasSubcommands},
+  {"command|count",   1, 1,     kNoKeys, NoData, command_count},
+  {"command|info",    1, kMany, kNoKeys, NoData, command_info},
+  {"command|getkeys", 2, kMany, kNoKeys, NoData, command_keys},
+  {"time",            0, 0,     kNoKeys, NoData, server_time},
 });
 // clang-format on
 

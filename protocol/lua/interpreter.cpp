@@ -5,6 +5,7 @@
 #include <lua.hpp>
 #include <random>
 
+#include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -163,6 +164,7 @@ void Interpreter::answer_command(lua_State* lua, int count) {
   if (!gather_words(lua, count, reply)) return;
   const CommandSpec& spec = find_command(words_.front());
   if (!spec.known() || spec.is(kLineOnly)) {
+    call().service.diagnosis->note_unknown(words_.front());
     return reply.error(
         fmt::format("ERR Unknown command called from script: '{}'", printable(words_.front())));
   }

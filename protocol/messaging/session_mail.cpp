@@ -16,6 +16,7 @@ bool Session::follow_up(const Call& call, Output::Mark start) {
 bool Session::end_request(Output& output, Output::Mark start) {
   if (client_.wait && std::exchange(client_.wait->goes_on, false)) {
     --service().statistics.work.commands;  // only its last run counts
+    --service().statistics.calls[client_.last_command];
     return false;
   }
   client_.wait.reset();

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/settings/memory_limit.hpp"
 #include "protocol/text.hpp"
 #include "store/journal/journal.hpp"
@@ -81,6 +82,14 @@ void write_max_clients(Settings& settings, Text text) {
   throw BadValue(
       fmt::format("The operating system is not able to handle the specified number of clients, try with {}",
                   settings.clients_allowed));
+}
+
+void write_slow_threshold(Settings& settings, Text text) {
+  settings.slow_threshold = std::chrono::microseconds(redis_integer(text, -1, INT64_MAX));
+}
+
+void write_slow_log_length(Settings& settings, Text text) {
+  settings.slow_log_length = redis_integer(text, 0, INT64_MAX);
 }
 
 void write_events(Settings& settings, Text text) {
@@ -179,6 +188,18 @@ constexpr auto kTable = std::to_array<Setting>({
    .apply = [](Service& service) {
      if (service.settings.keyspace_events != 0) service.messaging();  // which listens to the store
    }},
+
+  {.name = "slowlog-log-slower-than",
+   .flag = {"slowlog-log-slower-than", "MICROSECONDS",
+            "Least time of a command in SLOWLOG; -1 for none (default 10000)", write_slow_threshold},
+   .read = [](const Settings& s) { return std::to_string(s.slow_threshold.count()); },
+   .write = write_slow_threshold},
+
+  {.name = "slowlog-max-len",
+   .flag = {"slowlog-max-len", "N", "Most entries in SLOWLOG (default 128)", write_slow_log_length},
+   .read = [](const Settings& s) { return std::to_string(s.slow_log_length); },
+   .write = write_slow_log_length,
+   .apply = [](Service& service) { service.diagnosis->slow_log.trim(service.settings.slow_log_length); }},
 
   {.name = "loglevel",
    .flag = {"loglevel", "LEVEL", "Least severe messages to log: debug, info (default), warning, error or off",

@@ -46,6 +46,9 @@ class Wire:
     def send(self, *words):
         self._socket.sendall(encode(*words))
 
+    def send_all(self, commands):
+        self._socket.sendall(b"".join(encode(*words) for words in commands))
+
     def call(self, *words):
         try:
             self.send(*words)
