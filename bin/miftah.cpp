@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "bin/options.hpp"
+#include "bin/systemd.hpp"
 #include "bin/tasks.hpp"
 #include "protocol/settings/memory_limit.hpp"
 #include "protocol/settings/table.hpp"
@@ -71,6 +72,7 @@ Progress watch_progress(const Signals& signals) {
     if (Clock::now() - last_line < std::chrono::seconds(1)) return;
     last_line = Clock::now();
     spdlog::info("{} the journal: {} of {} MiB", doing, done / kMiB, total / kMiB);
+    tell_systemd("EXTEND_TIMEOUT_USEC=90000000");
   };
 }
 
@@ -124,8 +126,10 @@ int serve(Settings options, const Signals& signals) {
                        : "no journal, so a stop loses all keys",
                memory.limit / kMiB, service.room.evicts() ? "evicting" : "refusing writes",
                options.password.empty() ? "no password" : "password required");
+  tell_systemd("READY=1");
   release_start_up_code();
   Loop(service, executor, signals, std::move(listeners), max_sockets).run();
+  tell_systemd("STOPPING=1");
 
   if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");
   spdlog::info("stopped");

@@ -43,6 +43,7 @@ Session::Session(Workspace& workspace, Handle handle) : workspace_(workspace) {
   client_.handle = handle;
   client_.connected_at = client_.active_at = service().store.now();
   client_.mode.authenticated = service().settings.password.empty();
+  if (service().settings.inline_redis) client_.mode.dialect = Dialect::Resp2;
 }
 
 // Input
@@ -244,6 +245,11 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
   }
   if (spec.is(kLineOnly) && spec.takes(given)) return true;
 
+  const bool suits_redis =
+      spec.known() && (spec.usage.empty() || (given > spec.min_args && spec.takes(given)));
+  if (suits_redis && workspace_.inline_log.allows()) {
+    spdlog::warn("refused a plain line that looks like Redis's {}; --inline redis accepts those", spec.name);
+  }
   if (!spec.usage.empty() && given == spec.min_args) {
     reply.error(kValueTooLarge);
   } else if (!spec.usage.empty()) {

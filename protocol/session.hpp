@@ -34,6 +34,7 @@ struct Workspace {
   std::array<std::string_view, 64> parts;  // of the output, for sending
   Attempt attempt;
   Throttle browser_log;
+  Throttle inline_log;
   Throttle memory_log;
 };
 

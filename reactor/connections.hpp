@@ -27,6 +27,8 @@ class Connections : private Clients {
   // Gives a turn to the clients that commands or tasks have named.
   void wake_named();
 
+  // By descriptor, so some are null.
+  std::span<const std::unique_ptr<Connection>> all() const { return by_descriptor_; }
   std::size_t size() const { return size_; }
   bool any_ready() const { return !ready_.empty() || verdicts_left_; }
   Instant next_deadline() const;

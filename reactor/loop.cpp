@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "reactor/idle_timeout.hpp"
+
 namespace miftah {
 namespace {
 
@@ -33,6 +35,7 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
   if (service.journal != nullptr) watching = watching && watch(service.journal->sync_event(), EPOLLIN);
   for (const Listener& listener : listeners_) watching = watching && watch(listener.descriptor(), EPOLLIN);
   require(watching, "cannot set up epoll");
+  executor.spawn(std::make_unique<IdleTimeout>(service, connections_));
 }
 
 void Loop::run() {

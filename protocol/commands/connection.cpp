@@ -49,6 +49,7 @@ void describe_server(const Call& call) {
 
 void ping(const Call& call) {
   if (call.args.size() > 2) return call.wrong_arity();
+  if (!call.attempt.writable) return call.reject(kJournalFailing);  // so that probes notice
   if (call.client.mode.subscribed && call.speaks(Dialect::Resp2)) {
     call.reply.array(2);
     call.reply.text("pong");

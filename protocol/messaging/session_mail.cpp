@@ -30,6 +30,7 @@ bool Session::end_request(Output& output, Output::Mark start) {
 Ticket Session::take_mail(Output& output) {
   const std::unique_ptr<Mailbox> box = std::move(client_.mailbox);
   output.append_all(box->mail);
+  client_.active_at = service().store.now();
   return box->ticket;
 }
 

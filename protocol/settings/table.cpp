@@ -19,6 +19,8 @@ constexpr std::int64_t kLongestScriptMillis = 1'000'000'000;
 // These two are in the order of their enums.
 constexpr auto kFsyncNames = std::to_array<Text>({"everysec", "always"});
 constexpr auto kPolicyNames = std::to_array<Text>({"noeviction", "allkeys-lru", "volatile-lru"});
+
+constexpr auto kInlineNames = std::to_array<Text>({"line", "redis"});
 constexpr auto kLogLevels =
     std::to_array<Text>({"debug", "info", "warning", "warn", "error", "off", "verbose", "notice", "nothing"});
 
@@ -171,6 +173,19 @@ constexpr auto kTable = std::to_array<Setting>({
    .read = [](const Settings& s) { return std::to_string(s.max_clients); },
    .write = write_max_clients},
 
+  {.name = "timeout",
+   .flag = {"timeout", "SECONDS", "Close clients that are idle for this long; 0 for never (default)",
+            [](Settings& s, Text text) {
+              s.idle_timeout = std::chrono::seconds(whole_number(text, 0, INT32_MAX));
+            }},
+   .read = [](const Settings& s) { return std::to_string(s.idle_timeout.count()); },
+   .write = [](Settings& s, Text text) {
+     s.idle_timeout = std::chrono::seconds(redis_integer(text, 0, INT32_MAX));
+   }},
+
+  {.flag = {"inline", "line|redis", "What a connection that opens with plain text speaks (default line)",
+            [](Settings& s, Text text) { s.inline_redis = choice(text, kInlineNames) == 1; }}},
+
   {.name = "busy-reply-threshold",
    .alias = "lua-time-limit",
    .flag = {"script-timeout", "SECONDS", "CPU time after which a script is undone; 0 for never (default 5)",
@@ -213,7 +228,6 @@ constexpr auto kTable = std::to_array<Setting>({
   {.name = "proto-max-bulk-len", .read = [](const Settings&) { return std::to_string(kMaxValueBytes); }},
   {.name = "save",               .read = [](const Settings&) { return std::string(); }},
   {.name = "tcp-keepalive",      .read = [](const Settings&) { return std::to_string(kKeepaliveSeconds); }},
-  {.name = "timeout",            .read = [](const Settings&) { return std::string("0"); }},
 });
 // clang-format on
 
