@@ -17,7 +17,8 @@ void compact_journal(const Call& call) {
   call.reply.status("Background append only file rewriting started");
 }
 
-// The loop ends its turn first, so earlier writes are journalled and answered.
+// The loop ends its turn first. It would not wait for a sync, so earlier writes get theirs here, and are
+// answered.
 void shut_down(const Call& call) {
   if (!outside_multi(call)) return;
   const Args options = call.args.subspan(1);
@@ -34,6 +35,7 @@ void shut_down(const Call& call) {
   if (given("force") == 0 && !call.store().accepts_writes())
     return call.reply.error("ERR the journal is failing; SHUTDOWN FORCE stops the server all the same");
   spdlog::info("client {} sent SHUTDOWN", call.client.id);
+  if (call.service.journal != nullptr) call.service.journal->settle();
   call.service.stopping = call.client.leaving = true;
 }
 

@@ -2,19 +2,21 @@
 
 import contextlib
 import re
-import subprocess
 
 import pytest
 
-from processes import HOST, PATIENCE, SERVER, VALKEY_BIN, free_ports, is_listening, miftah, run, running, wait_until
+from processes import (HOST, PATIENCE, SERVER, VALKEY_BIN, free_ports, is_listening, miftah, run, running,
+                       wait_until)
 from wire import CLOSED, Reply, Wire
 
 OK = Reply(b"+", b"OK")
 TRAFFIC = [
-    ("SET", "k", b"a\r\n\"b\"\\\x00\x07\xff"), ("get", "k"), ("INCR", "k"), ("LPUSH", "k", 1), ("GET",), ("NOPE", 1),
+    ("SET", "k", b"a\r\n\"b\"\\\x00\x07\xff"), ("get", "k"), ("INCR", "k"), ("LPUSH", "k", 1),
+    ("GET",), ("NOPE", 1),
     ("SELECT", 2), ("MULTI",), ("SET", "t", 1), ("LPOP", "t"), ("EXEC",), ("CLIENT", "SETNAME", "me"),
-    ("EVAL", "return redis.call('incr', KEYS[1])", 1, "n"), ("BLPOP", "none", 0.01), ("CONFIG", "GET", "port"),
-    ("AUTH", "default", "hush"), ("HELLO", 2, "AUTH", "default", "hush"), ("ECHO", "e" * 200), ("DEL", *range(40)),
+    ("EVAL", "return redis.call('incr', KEYS[1])", 1, "n"), ("BLPOP", "none", 0.01),
+    ("CONFIG", "GET", "port"), ("ECHO", "e" * 200), ("DEL", *range(40)),
+    ("AUTH", "default", "hush"), ("HELLO", 2, "AUTH", "default", "hush"),
 ]
 PASSWORD_SLIPS = [
     "AUTH hush", "AUTH default hush", "AUTH a b hush", "AUHT hush", "AUTHhush", "hush", "CONFIG hush",
@@ -27,8 +29,9 @@ PASSWORD_SLIPS = [
 @contextlib.contextmanager
 def logged_server(directory, *flags, **environment):
     port = free_ports()
-    with open(directory / "log", "w") as log, running(SERVER, "--port", port, *flags, cwd=directory, stdout=log,
-                                                      stderr=subprocess.STDOUT, environment=environment) as process:
+    with open(directory / "log", "w") as log, running(
+        SERVER, "--port", port, *flags, cwd=directory, stdout=log, stderr=log, environment=environment
+    ) as process:
         wait_until(lambda: is_listening(port))
         yield port, process
 
@@ -39,7 +42,8 @@ def info(client, section):
 
 
 def slow_commands(client):
-    return [[word.body for word in entry.body[3].body] for entry in client.call("SLOWLOG", "GET", -1).body[::-1]]
+    entries = client.call("SLOWLOG", "GET", -1).body
+    return [[word.body for word in entry.body[3].body] for entry in reversed(entries)]
 
 
 def monitored(port, commands):
@@ -60,22 +64,27 @@ def test_monitors_see_the_same(port, valkey):
 def test_counts_and_a_slow_log_of_everything_agree(port, valkey):
     def observe(server):
         with Wire(server) as client:
-            for command in [("CONFIG", "SET", "slowlog-log-slower-than", 0), ("CONFIG", "RESETSTAT"), *TRAFFIC]:
+            client.call("CONFIG", "SET", "slowlog-log-slower-than", 0)
+            for command in [("CONFIG", "RESETSTAT"), *TRAFFIC]:
                 client.call(*command)
-            counts = {name: re.sub(r"usec\w*=[\d.]+,", "", row) for name, row in info(client, "commandstats").items()}
-            return counts, info(client, "errorstats"), [words for words in slow_commands(client) if words[0] != b"BLPOP"]
+            counts = {name: re.sub(r"usec\w*=[\d.]+,", "", row)
+                      for name, row in info(client, "commandstats").items()}
+            logged = [words for words in slow_commands(client) if words[0] != b"BLPOP"]
+            return counts, info(client, "errorstats"), logged
 
     assert observe(port) == observe(valkey)
 
 
 def test_replies_agree(port, valkey):
-    commands = """SLOWLOG|SLOWLOG GET -2|SLOWLOG GET x|SLOWLOG GET 0|SLOWLOG RESET|SLOWLOG LEN|MULTI|MONITOR|EXEC
+    commands = """SLOWLOG|SLOWLOG GET -2|SLOWLOG GET x|SLOWLOG GET 0|SLOWLOG RESET|SLOWLOG LEN
+        |MULTI|MONITOR|EXEC
         |CONFIG SET slowlog-max-len -1|CONFIG SET slowlog-log-slower-than -2|CONFIG GET slowlog-max-len
         |SHUTDOWN ABORT|SHUTDOWN ABORT NOW|SHUTDOWN SAVE NOSAVE|SHUTDOWN soon|MULTI|SHUTDOWN|EXEC|BGREWRITEAOF
-        |COMMAND INFO nope help|COMMAND GETKEYS nope|COMMAND GETKEYS ping|COMMAND GETKEYS get|COMMAND GETKEYS get a b
-        |COMMAND GETKEYS mset a 1 b 2|COMMAND GETKEYS eval s 0|COMMAND GETKEYS eval s 1 a b|COMMAND GETKEYS lmpop 0 a b
+        |COMMAND INFO nope help|COMMAND GETKEYS nope|COMMAND GETKEYS ping
+        |COMMAND GETKEYS get|COMMAND GETKEYS get a b
+        |COMMAND GETKEYS mset a 1 b 2|COMMAND GETKEYS eval s 0|COMMAND GETKEYS eval s 1 a b
         |COMMAND GETKEYS zunionstore d 2 a b|COMMAND GETKEYS xread count 1 streams a b 0 0
-        |COMMAND GETKEYS memory usage k"""
+        |COMMAND GETKEYS memory usage k|COMMAND GETKEYS lmpop 0 a b"""
     with Wire(port) as ours, Wire(valkey) as theirs:
         for command in commands.split("|"):
             assert ours.call(*command.split()) == theirs.call(*command.split()), command
@@ -95,7 +104,8 @@ def test_a_slow_command_in_a_pipeline_is_logged_under_its_own_name():
             endless = b"redis.call('set', 'undone', 1) while true do end"
             client.send_all([("GET", "a"), ("EVAL", endless, 0), ("GET", "b")])
             assert [client.read().kind for _ in range(3)] == [b"$-1", b"-", b"$-1"]
-            (entry,) = [entry.body for entry in client.call("SLOWLOG", "GET").body if entry.body[3].body[0].body == b"EVAL"]
+            entries = [entry.body for entry in client.call("SLOWLOG", "GET").body]
+            (entry,) = [entry for entry in entries if entry[3].body[0].body == b"EVAL"]
             assert entry[4].body.startswith(HOST.encode()) and entry[5].body == b"me"
             assert [monitor.read().body.split(b"] ")[1] for _ in range(2)] == [b'"GET" "a"', b'"GET" "b"']
             assert "cmdstat_set" not in info(client, "commandstats")
@@ -161,4 +171,5 @@ def test_shutdown_keeps_and_answers_earlier_writes(tmp_path):
 def test_the_cli_finds_the_largest_key(port, option):
     with Wire(port) as client:
         client.call("MSET", "small", "v", "large", "v" * 1000)
-    assert re.search(r"Biggest string found .*large.* has", run(VALKEY_BIN / "redis-cli", "-p", port, option).stdout)
+    report = run(VALKEY_BIN / "redis-cli", "-p", port, option).stdout
+    assert re.search(r"Biggest string found .*large.* has", report)

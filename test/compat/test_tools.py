@@ -110,6 +110,6 @@ def test_prometheus_exporter_reports_true_figures(port, stocked):
     expected = {"redis_up": "1", 'redis_exporter_last_scrape_error{err=""}': "0",
                 'redis_db_keys{db="db0"}': "500", 'redis_db_keys_expiring{db="db0"}': "1",
                 "redis_keyspace_hits_total": "2", "redis_keyspace_misses_total": "1",
-                "redis_connected_clients": "2"}
+                "redis_connected_clients": "2", 'redis_commands_total{cmd="mget"}': "1"}
     assert {name: metrics.get(name) for name in expected} == expected
     assert float(metrics["redis_memory_used_rss_bytes"]) > 0
