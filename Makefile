@@ -17,12 +17,12 @@ CXXFLAGS_ALL = -std=c++23 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT)
 # At link time, that warning also looks at calls that are only guesses of what a virtual one might be.
 LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) $(if $(findstring -flto,$(OPTIMISE)),-Wno-maybe-uninitialized) \
   -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) $^ -o $@ \
-  $(shell pkg-config --libs $(LIBRARIES)) -laio
+  $(shell pkg-config --libs $(LIBRARIES) openssl) -laio
 # Tells clang to use the same standard library.
 GCC_LIBRARY = --gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 
 objects = $(patsubst %.cpp,$(BUILD)/objects/%.o,$(wildcard $(1)))
-CORE := $(call objects,reactor/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp) $(BUILD)/cjson.a
+CORE := $(call objects,reactor/*.cpp reactor/*/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp) $(BUILD)/cjson.a
 SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
 FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
 

@@ -10,6 +10,7 @@
 #include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
 #include "reactor/loop.hpp"
+#include "reactor/tls/context.hpp"
 #include "store/journal/recovery.hpp"
 #include "store/journal/repair.hpp"
 #include "store/memory/machine.hpp"
@@ -48,7 +49,8 @@ std::vector<Listener> listen(Settings& options) {
   std::vector<Address> addresses;
   for (const std::string& host : options.bind.empty() ? loopback : options.bind) {
     for (const Address& address : Address::resolve(host)) {
-      options.needs_password |= !address.is_loopback() && !options.allow_anonymous;
+      options.needs_password |=
+          !address.is_loopback() && !options.allow_anonymous && options.tls_ca_cert_file.empty();
       if (options.needs_password && options.password.empty()) {
         throw std::runtime_error(fmt::format(
             "listening on {} needs a password (--password-file or MIFTAH_PASSWORD), or --allow-anonymous",
@@ -76,6 +78,29 @@ Progress watch_progress(const Signals& signals) {
   };
 }
 
+std::unique_ptr<tls::Context> set_up_tls(const Settings& options, Memory& memory) {
+  if (options.tls_cert_file.empty()) return nullptr;
+  return std::make_unique<tls::Context>(memory, tls::Context::Files{.certificate = options.tls_cert_file,
+                                                                    .key = options.tls_key_file,
+                                                                    .authority = options.tls_ca_cert_file});
+}
+
+void reread(std::string_view what, const std::function<void()>& read) {
+  try {
+    read();
+    spdlog::info("reread the {}", what);
+  } catch (const std::exception& error) {
+    spdlog::warn("keeping the old {}: {}", what, printable(error.what(), std::string::npos));
+  }
+}
+
+void reread_secrets(Settings& settings, tls::Context* tls) {
+  if (!settings.password_file.empty()) {
+    reread("password", [&] { settings.password = read_password(settings.password_file); });
+  }
+  if (tls != nullptr) reread("certificates", [&] { tls->reload(); });
+}
+
 int run_repair(const Settings& options, const Signals& signals) {
   require(::access(options.directory.c_str(), F_OK) == 0, "cannot repair " + options.directory);
   Memory memory;
@@ -93,6 +118,7 @@ int serve(Settings options, const Signals& signals) {
   if (options.max_memory == 0) options.max_memory = options.default_max_memory;
   Memory memory(options.max_memory);
   memory.fixed = program_bytes();
+  const std::unique_ptr<tls::Context> tls = set_up_tls(options, memory);
 
   // The store has no mutex. One thread runs each command to its end, so no lock can be held while a
   // connection waits, which is the trap that a blocking mutex held across an await sets in async servers.
@@ -128,7 +154,9 @@ int serve(Settings options, const Signals& signals) {
                options.password.empty() ? "no password" : "password required");
   tell_systemd("READY=1");
   release_start_up_code();
-  Loop(service, executor, signals, std::move(listeners), max_sockets).run();
+  Loop(service, executor, signals, std::move(listeners), max_sockets, tls.get(), [&] {
+    reread_secrets(service.settings, tls.get());
+  }).run();
   tell_systemd("STOPPING=1");
 
   if (compactor && !compactor->close_journal()) throw std::runtime_error("stopped with a failing journal");

@@ -12,17 +12,6 @@
 namespace miftah {
 namespace {
 
-// Editors add a newline, and some a byte-order mark. Blanks around a password could not be typed into nc.
-std::string read_password(const std::string& path) {
-  std::ifstream file(path);
-  std::string line;
-  std::getline(file, line);
-  require(file.is_open() && !file.bad(), "cannot read the password file " + path);
-  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-  if (CLI::detail::trim(line).empty()) throw std::runtime_error("the password file " + path + " is empty");
-  return line;
-}
-
 // For the flags that were not given. CLI11 can do this itself, but from 2.4 on it ignores a bad value.
 void read_from_environment(CLI::App& app) {
   for (CLI::Option* option : app.get_options()) {
@@ -67,6 +56,17 @@ void add_flag(CLI::App& app, const settings::Flag& flag, Settings& options) {
 
 }  // namespace
 
+// Editors add a newline, and some a byte-order mark. Blanks around a password could not be typed into nc.
+std::string read_password(const std::string& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  require(file.is_open() && !file.bad(), "cannot read the password file " + path);
+  if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+  if (CLI::detail::trim(line).empty()) throw std::runtime_error("the password file " + path + " is empty");
+  return line;
+}
+
 std::optional<Settings> read_options(int argc, char** argv) {
   Settings options;
   CLI::App app("An in-memory key/value server for nc and Redis clients.", "miftah");
@@ -96,6 +96,12 @@ std::optional<Settings> read_options(int argc, char** argv) {
   }
   if (options.no_journal && options.fsync == Fsync::Always) {
     throw std::runtime_error("--fsync always cannot be used with --no-journal");
+  }
+  if (options.tls_cert_file.empty() != options.tls_key_file.empty()) {
+    throw std::runtime_error("--tls-cert-file and --tls-key-file must be given together");
+  }
+  if (!options.tls_ca_cert_file.empty() && options.tls_cert_file.empty()) {
+    throw std::runtime_error("--tls-ca-cert-file needs --tls-cert-file and --tls-key-file");
   }
   if (const char* password = std::getenv("MIFTAH_PASSWORD")) {
     // It is empty when a script meant to set it and failed to.

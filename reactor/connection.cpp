@@ -19,7 +19,7 @@ constexpr std::string_view kTooManyClients = "ERR max number of clients reached"
 
 }  // namespace
 
-static_assert(sizeof(Connection) <= 176, "an idle connection should cost little");
+static_assert(sizeof(Connection) <= 184, "an idle connection should cost little");
 
 Connection::Connection(Descriptor socket, Workspace& shared, bool surplus)
     : surplus_(surplus), socket_(std::move(socket)), session_(shared, socket_.descriptor()) {

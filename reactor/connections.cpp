@@ -1,6 +1,10 @@
 #include "reactor/connections.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <ranges>
+
+#include "reactor/address.hpp"
 
 namespace miftah {
 namespace {
@@ -9,6 +13,15 @@ namespace {
 constexpr std::chrono::milliseconds kDeadlineGrain{25};
 constexpr std::size_t kReadAhead = 16;
 constexpr std::size_t kIdleConnectionBytes = sizeof(Connection) + 24;
+
+// About what a TLS session takes, for which a full cache gives up keys.
+constexpr std::size_t kSessionBytes = 16 * kKiB;
+
+Instant deadline_of(Connection& connection) {
+  const Socket& socket = connection.socket();
+  return std::min(connection.deadline(),
+                  socket.is_shaking_hands() ? socket.handshake_deadline() : Instant::max());
+}
 
 Connection& take_first(std::deque<Connection*>& list) {
   Connection& first = *list.front();
@@ -23,11 +36,12 @@ Connections::Connections(Service& service) : workspace_(service) {
   service.has_hung_up = [this](Handle client) { return by_descriptor_[client]->socket().has_hung_up(); };
 }
 
-void Connections::add(Descriptor socket, bool surplus) {
+void Connections::add(Descriptor socket, bool surplus, tls::Context* tls) {
   const auto index = static_cast<std::size_t>(socket.get());
   if (index >= by_descriptor_.size()) by_descriptor_.resize(index + 1);
   by_descriptor_[index] = std::make_unique<Connection>(std::move(socket), workspace_, surplus);
-  next_deadline_ = std::min(next_deadline_, by_descriptor_[index]->deadline());
+  if (tls != nullptr) by_descriptor_[index]->socket().secure_as_server(*tls);
+  next_deadline_ = std::min(next_deadline_, deadline_of(*by_descriptor_[index]));
   ++size_;
   workspace_.service.store.memory().fixed += kIdleConnectionBytes;
 }
@@ -50,6 +64,32 @@ void Connections::serve_ready(Instant until) {
     take_turn(connection);
     if (others_wait && (Clock::now() >= until || (journal != nullptr && journal->wants_commit()))) return;
   }
+}
+
+void Connections::shake_hands(Instant until) {
+  while (!shaking_hands_.empty()) {
+    Connection& connection = take_first(shaking_hands_);
+    connection.on_ready_list = false;
+    Socket& socket = connection.socket();
+    if (socket.is_shaking_hands()) {
+      try {
+        workspace_.service.room.prepare_write(kSessionBytes);
+        socket.shake_hands();
+      } catch (const std::bad_alloc&) {
+        socket.give_up();
+      }
+      note_handshake_failure(socket);
+    }
+    if (!socket.is_shaking_hands() || socket.readable()) make_ready(connection);
+    if (Clock::now() >= until) return;
+  }
+}
+
+// A probe that connects and then resets has not tried to shake hands.
+void Connections::note_handshake_failure(const Socket& socket) {
+  if (socket.failure().empty() || socket.was_reset() || !handshake_log_.allows()) return;
+  spdlog::warn("closed a connection to the TLS port from {}: {}",
+               Address::remote_end(socket.descriptor()).text(), socket.failure());
 }
 
 // A client with one request in flight has no others to overlap its cache misses with, except other clients'.
@@ -105,11 +145,13 @@ void Connections::take_turn(Connection& connection) {
 }
 
 void Connections::make_ready(Connection& connection) {
-  if (!std::exchange(connection.on_ready_list, true)) ready_.push_back(&connection);
+  if (std::exchange(connection.on_ready_list, true)) return;
+  (connection.socket().is_shaking_hands() ? shaking_hands_ : ready_).push_back(&connection);
 }
 
 void Connections::remove(Connection& connection) {
-  if (connection.on_ready_list) std::erase(ready_, &connection);
+  if (connection.on_ready_list && std::erase(ready_, &connection) == 0)
+    std::erase(shaking_hands_, &connection);
   if (connection.on_held_list) std::erase(held_, &connection);
   by_descriptor_[connection.socket().descriptor()].reset();
   --size_;
@@ -127,11 +169,17 @@ void Connections::time_out_overdue(Instant now) {
   next_deadline_ = Instant::max();
   for (const auto& connection : by_descriptor_) {
     if (!connection) continue;
+    if (Socket& socket = connection->socket();
+        socket.is_shaking_hands() && socket.handshake_deadline() <= now) {
+      socket.time_out_handshake();
+      note_handshake_failure(socket);
+      make_ready(*connection);
+    }
     if (connection->deadline() <= now) {
       connection->time_out();
       make_ready(*connection);
     }
-    next_deadline_ = std::min(next_deadline_, std::max(connection->deadline(), now + kDeadlineGrain));
+    next_deadline_ = std::min(next_deadline_, std::max(deadline_of(*connection), now + kDeadlineGrain));
   }
 }
 

@@ -13,12 +13,15 @@ class Connections : private Clients {
   Connections(const Connections&) = delete;
   Connections& operator=(const Connections&) = delete;
 
-  void add(Descriptor socket, bool surplus);
+  // It speaks TLS if it is given a context.
+  void add(Descriptor socket, bool surplus, tls::Context* tls);
   // False if the descriptor is not a connection's.
   bool note_events(int descriptor, std::uint32_t events);
 
   // Gives each ready connection one turn, until the time is up or the journal has enough to write.
   void serve_ready(Instant until);
+  // Handshakes are slow, so they have a line of their own. At least one gets a step.
+  void shake_hands(Instant until);
   // Gives a turn to those whose replies the journal no longer holds back: now, or later if the time is up.
   void release_held(Instant until);
   void time_out_overdue(Instant now);
@@ -30,13 +33,14 @@ class Connections : private Clients {
   // By descriptor, so some are null.
   std::span<const std::unique_ptr<Connection>> all() const { return by_descriptor_; }
   std::size_t size() const { return size_; }
-  bool any_ready() const { return !ready_.empty() || verdicts_left_; }
+  bool any_ready() const { return !ready_.empty() || !shaking_hands_.empty() || verdicts_left_; }
   Instant next_deadline() const;
 
  private:
   void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
+  void note_handshake_failure(const Socket& socket);
   void remove(Connection& connection);
   Holding holding(Handle client) const override { return by_descriptor_[client]->holding(); }
   Traffic traffic(Handle client) const override { return by_descriptor_[client]->traffic(); }
@@ -47,6 +51,8 @@ class Connections : private Clients {
   std::size_t size_ = 0;
   std::deque<Connection*> ready_;
   std::deque<Connection*> held_;
+  std::deque<Connection*> shaking_hands_;  // in place of ready_
+  Throttle handshake_log_;
   bool verdicts_left_ = false;
   Instant next_deadline_ = Instant::max();
 };

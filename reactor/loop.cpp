@@ -22,12 +22,14 @@ constexpr auto kAcceptPause = 100ms;
 }  // namespace
 
 Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
-           std::size_t max_sockets)
+           std::size_t max_sockets, tls::Context* tls, std::function<void()> reload)
     : service_(service),
       executor_(executor),
       signals_(signals),
       listeners_(std::move(listeners)),
       max_sockets_(max_sockets),
+      tls_(tls),
+      reload_(std::move(reload)),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
       connections_(service),
       meter_(service.statistics) {
@@ -42,6 +44,7 @@ void Loop::run() {
   for (const Listener& listener : listeners_) spdlog::info("listening on {}", listener.address().text());
 
   for (Instant now = Clock::now(); !service_.stopping;) {
+    if (signals_.take_reload_request()) reload_();
     const Instant start = collect_events(timeout(now));
     service_.clock.notice_steps();
     connections_.time_out_overdue(start);
@@ -49,6 +52,7 @@ void Loop::run() {
     for (Listener& listener : listeners_) accept_clients(listener, start);
     commit();
     connections_.make_room(start, start + 2 * kTurnLength);
+    connections_.shake_hands(start + kTurnLength);
 
     meter_.note_input(start);
     service_.tick();
@@ -115,7 +119,8 @@ void Loop::accept_clients(Listener& listener, Instant now) {
       if (surplus && accept_log_.allows()) {
         spdlog::warn("refusing clients: --maxclients {} is reached", service_.settings.max_clients);
       }
-      connections_.add(std::move(socket), surplus);
+      const bool is_secured = tls_ != nullptr && listener.address().family() != AF_UNIX;
+      connections_.add(std::move(socket), surplus, is_secured ? tls_ : nullptr);
     } else if (errno == EAGAIN) {
       listener.readable = false;
     } else if (errno != ECONNABORTED) {

@@ -10,8 +10,9 @@ namespace miftah {
 // The one edge-triggered epoll loop.
 class Loop {
  public:
+  // TCP listeners speak TLS if there is a context. `reload` is called on SIGHUP.
   Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
-       std::size_t max_sockets);
+       std::size_t max_sockets, tls::Context* tls, std::function<void()> reload);
 
   // Returns on SIGINT or SIGTERM.
   void run();
@@ -30,6 +31,8 @@ class Loop {
   const Signals& signals_;
   std::vector<Listener> listeners_;
   std::size_t max_sockets_;  // clients, and those that are being refused or closed
+  tls::Context* tls_;
+  std::function<void()> reload_;
   Descriptor epoll_;
   Connections connections_;
   Instant accept_after_;

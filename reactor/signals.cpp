@@ -25,6 +25,7 @@ bool Signals::take_stop_request() const {
   while (::read(descriptor(), &signal, sizeof signal) > 0) {
     if (signal.ssi_signo != SIGHUP) return true;
     spdlog::info("carrying on after SIGHUP");
+    wants_reload_ = true;
   }
   return false;
 }

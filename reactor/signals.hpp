@@ -11,9 +11,12 @@ class Signals {
 
   int descriptor() const { return descriptor_.get(); }
   bool take_stop_request() const;
+  // Whether take_stop_request() has met a SIGHUP since this was last called.
+  bool take_reload_request() const { return std::exchange(wants_reload_, false); }
 
  private:
   Descriptor descriptor_;
+  mutable bool wants_reload_ = false;
 };
 
 }  // namespace miftah

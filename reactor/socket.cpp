@@ -10,17 +10,36 @@
 #include <array>
 #include <cstring>
 
+#include "reactor/tls/stream.hpp"
+
 namespace miftah {
+
+Socket::Socket(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
+
+Socket::Socket(Socket&& other) noexcept = default;
+
+Socket::~Socket() {
+  if (tls_) tls_->close(*this);
+}
 
 void Socket::note_events(std::uint32_t events) {
   saw_hangup_or_urgent_ |= (events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
   was_reset_ |= (events & EPOLLERR) != 0;
   readable_ |= (events & EPOLLIN) != 0 || saw_hangup_or_urgent_;
   writable_ |= (events & (EPOLLOUT | EPOLLHUP | EPOLLERR)) != 0;
+  if (tls_) tls_->flush(*this);
 }
 
 std::size_t Socket::receive(std::span<char> room) {
-  if (!readable()) return 0;
+  return tls_ ? tls_->receive(*this, room) : receive_plain(room);
+}
+
+std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at_most) {
+  return tls_ ? tls_->send(*this, parts, at_most) : send_plain(parts, at_most);
+}
+
+std::size_t Socket::receive_plain(std::span<char> room) {
+  if (!readable_ || ended_) return 0;
   const ssize_t got = ::recv(descriptor(), room.data(), room.size(), 0);
   if (got < 0) {
     note_failure(readable_);
@@ -34,7 +53,7 @@ std::size_t Socket::receive(std::span<char> room) {
   return got;
 }
 
-std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at_most) {
+std::size_t Socket::send_plain(std::span<const std::string_view> parts, std::size_t at_most) {
   if (!writable_ || parts.empty()) return 0;
   std::array<iovec, kMaxParts> vectors;
   msghdr message{.msg_iov = vectors.data()};
@@ -57,6 +76,7 @@ std::size_t Socket::send(std::span<const std::string_view> parts, std::size_t at
 
 void Socket::gather_input(std::size_t awaited) {
   constexpr std::size_t kStep = 32 << 10;
+  if (tls_) awaited -= std::min(awaited, tls_->kept_input());
   const auto steps =
       static_cast<std::uint8_t>(awaited < 4 * kStep ? 0 : std::min<std::size_t>(awaited / kStep, 64));
   if (steps == std::exchange(gathered_steps_, steps)) return;
@@ -69,7 +89,10 @@ bool Socket::has_hung_up() const {
   return ::poll(&peer, 1, 0) > 0;
 }
 
-void Socket::shut_down_writing() const {
+// Whatever comes after this is only discarded, so it need not be decrypted.
+void Socket::shut_down_writing() {
+  if (tls_) tls_->close(*this);
+  tls_.reset();
   ::shutdown(descriptor(), SHUT_WR);
 }
 
@@ -85,8 +108,45 @@ void Socket::note_failure(bool& ready) {
   if (errno == EINTR) return;
   ready = false;
   if (errno == EAGAIN) return;
-  spdlog::debug("a connection broke: {}", std::strerror(errno));
+  const char* reason = std::strerror(errno);
+  spdlog::debug("a connection broke: {}", reason);
   ended_ = broken_ = true;
+  if (tls_) tls_->fail(*this, reason);
+}
+
+// TLS
+
+void Socket::secure_as_server(tls::Context& context) {
+  tls_ = std::make_unique<tls::Stream>(context);
+}
+
+void Socket::secure_towards(tls::Context& context, const std::string& host) {
+  tls_ = std::make_unique<tls::Stream>(context);
+  tls_->connect(*this, host);
+}
+
+void Socket::shake_hands() {
+  tls_->shake_hands(*this);
+}
+
+std::chrono::steady_clock::time_point Socket::handshake_deadline() const {
+  return tls_->handshake_deadline();
+}
+
+void Socket::time_out_handshake() {
+  tls_->fail(*this, "the handshake took too long");
+}
+
+std::string_view Socket::failure() const {
+  return tls_ ? tls_->failure() : std::string_view();
+}
+
+bool Socket::awaits_handshake() const {
+  return !tls_->is_established();
+}
+
+bool Socket::has_kept_input() const {
+  return tls_->has_input();
 }
 
 }  // namespace miftah

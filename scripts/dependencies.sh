@@ -4,13 +4,13 @@ set -euo pipefail
 
 case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cross}" in
   build) wanted=(g++ pkg-config libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev
-                 libmd-dev lua-cjson-dev libmsgpack-dev doctest-dev) ;;
+                 libmd-dev libssl-dev lua-cjson-dev libmsgpack-dev doctest-dev) ;;
   test) wanted=(netcat-openbsd) ;;
   lint) "$0" build; wanted=(clang-22 libclang-rt-22-dev clang-tidy-22 clang-format-22 shellcheck flake8 mypy) ;;
-  compat) wanted=(haproxy libfaketime python3 nutcracker prometheus-redis-exporter redis-tools ruby-sidekiq ruby-activesupport
+  compat) wanted=(openssl haproxy libfaketime python3 nutcracker prometheus-redis-exporter redis-tools ruby-sidekiq ruby-activesupport
                   php-cli php-redis php-symfony-{cache,lock} php-illuminate-{cache,events,queue,redis}) ;;
   fuzz) wanted=(clang-22 libclang-rt-22-dev) ;;
-  bench) wanted=(python3 memcached) ;;
+  bench) wanted=(openssl python3 memcached) ;;
   soak) wanted=(python3) ;;
   deb) wanted=(dpkg-dev debhelper lintian) ;;
   cross) "$0" build; wanted=(g++-aarch64-linux-gnu qemu-system-arm cpio) ;;

@@ -128,6 +128,21 @@ constexpr auto kTable = std::to_array<Setting>({
   {.flag = {"allow-anonymous", "", "Listen beyond loopback without a password", nullptr,
             &Settings::allow_anonymous}},
 
+  {.name = "tls-cert-file",
+   .flag = {"tls-cert-file", "PATH", "Certificate chain in PEM; the TCP port then speaks only TLS",
+            [](Settings& s, Text text) { s.tls_cert_file = text; }},
+   .read = [](const Settings& s) { return s.tls_cert_file; }},
+
+  {.name = "tls-key-file",
+   .flag = {"tls-key-file", "PATH", "The certificate's private key",
+            [](Settings& s, Text text) { s.tls_key_file = text; }},
+   .read = [](const Settings& s) { return s.tls_key_file; }},
+
+  {.name = "tls-ca-cert-file",
+   .flag = {"tls-ca-cert-file", "PATH", "Clients must show a certificate from this CA",
+            [](Settings& s, Text text) { s.tls_ca_cert_file = text; }},
+   .read = [](const Settings& s) { return s.tls_ca_cert_file; }},
+
   {.name = "dir",
    .flag = {"dir", "PATH", "The journal's directory (default miftah-data)",
             [](Settings& s, Text text) { s.directory = text; }},

@@ -5,7 +5,7 @@ set -euo pipefail
 
 # Without a floor, the solver may pair the newest fmt with an old spdlog that carries its own copy.
 bin=$("$(dirname "$0")/../../scripts/conda-env.sh" newest gxx 'fmt>=12' 'spdlog>=1.16' cli11 \
-  xxhash libaio luajit libmd msgpack-c doctest)
+  xxhash libaio luajit libmd openssl msgpack-c doctest)
 prefix=${bin%/bin}
 
 # conda-forge has no lua-cjson, so this stays the system's.

@@ -26,8 +26,8 @@ unpack() {
 }
 
 unpack sysroot libspdlog-dev libcli11-dev libxxhash-dev libaio-dev libluajit-5.1-dev libmd-dev doctest-dev \
-  lua-cjson-dev libmsgpack-dev libc6-dev
-unpack guest busybox bash coreutils netcat-openbsd libspdlog1.10 libxxhash0 libaio1 libluajit-5.1-2 libmd0
+  lua-cjson-dev libmsgpack-dev libssl-dev libc6-dev
+unpack guest busybox bash coreutils netcat-openbsd libspdlog1.10 libxxhash0 libaio1 libluajit-5.1-2 libmd0 libssl3
 rm -rf guest/usr/share/{doc,info,locale,man}
 
 # A link to /lib/... would lead out of the sysroot, to the libraries of this machine.
