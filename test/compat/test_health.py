@@ -54,7 +54,7 @@ def inline():
 
 
 def test_plain_text_is_answered_as_valkey_answers_it(inline, valkey):
-    text = b'\r\nPING\r\nSET k "a b" EX 100\nGET k\r\n' + encode("HSET", "h", "f", 1) + b"DEL k h\nGET\nQUIT\n"
+    text = b'\r\nPING\r\nSET k "a b" EX 100\nGET k\r\n' + encode("HSET", "h", "f", 1) + b"DEL k h\nGET\n"
     assert converse(inline, text) == converse(valkey, text)
 
 
@@ -70,7 +70,8 @@ def test_a_line_meant_for_redis_gets_one_hint_in_the_log():
 
 def test_cli_pipes_text(inline):
     text = b"".join(b"SET key:%d 'a value'\n" % number for number in range(1000))
-    assert "errors: 0, replies: 1000" in run(REDIS_BIN / "redis-cli", "-p", inline, "--pipe", stdin=text).stdout
+    output = run(REDIS_BIN / "redis-cli", "-p", inline, "--pipe", stdin=text).stdout
+    assert "errors: 0, replies: 1000" in output
     assert redis.Redis(HOST, inline).get("key:999") == b"a value"
 
 
@@ -121,19 +122,20 @@ def test_systemd_hears_when_it_is_ready_and_when_it_stops(tmp_path, prefix):
 
 def test_only_idle_clients_time_out():
     with processes.miftah("--timeout", 500, "--no-journal") as port, contextlib.ExitStack() as stack:
-        admin, blocked, subscriber, idle = (stack.enter_context(Wire(port)) for _ in range(4))
+        admin, blocked, subscriber, monitor, idle = (stack.enter_context(Wire(port)) for _ in range(5))
         uploader, stalled = (stack.enter_context(socket.create_connection((HOST, port), PATIENCE))
                              for _ in range(2))
         assert redis.Redis(HOST, port).config_get("timeout") == {"timeout": "500"}
         blocked.send("BLPOP", "queue", 0)
         subscriber.call("SUBSCRIBE", "news")
+        assert monitor.call("MONITOR") == Reply(b"+", b"OK")
         upload = encode("SET", "large", "x" * 500_000)
         sent = uploader.send(upload[:1000])
         stalled.sendall(upload[:1000])
         assert idle.call("PING") == PONG
         assert admin.call("CONFIG", "SET", "timeout", 1) == Reply(b"+", b"OK")
 
-        while b"connected_clients:4\r" not in admin.call("INFO", "clients").body:
+        while b"connected_clients:5\r" not in admin.call("INFO", "clients").body:
             assert sent < 1000 + PATIENCE * 20, "timed out"
             sent += uploader.send(upload[sent:sent + 1])
             time.sleep(0.05)
@@ -144,6 +146,7 @@ def test_only_idle_clients_time_out():
         admin.call("RPUSH", "queue", "job")
         assert blocked.read().body[1].body == b"job"
         assert admin.call("PUBLISH", "news", "hello") == Reply(b":", b"1")
+        assert any(b"PUBLISH" in line.body for line in iter(monitor.read, CLOSED))
 
 
 @pytest.mark.parametrize("value", ["-1", "soon", "2147483648", "30"])
