@@ -146,7 +146,8 @@ void Diagnosis::forget(Client& client) {
 
 void Diagnosis::list_commands(const Field& field) const {
   const std::vector<std::uint64_t>& plain_calls = service_.statistics.calls;
-  for (std::uint16_t id = 1; id < plain_calls.size(); ++id) {
+  const auto end = static_cast<std::uint16_t>(plain_calls.size());
+  for (std::uint16_t id = 1; id < end; ++id) {
     const Tally::Row& row = kept_[id];
     const std::uint64_t calls = row.calls + plain_calls[id];
     if (calls == 0 && row.rejected == 0) continue;
