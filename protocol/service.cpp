@@ -11,13 +11,6 @@ Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(
   room.free_idle = [this] {
     if (scripts_) scripts_->drop_interpreter();
   };
-  address_of = [this](Handle client) {
-    for (Peer& peer : list_peers()) {
-      if (peer.client->handle == client) return std::move(peer.address);
-    }
-    return std::string();
-  };
-  diagnosis = std::make_unique<Diagnosis>(*this);
   tick();
   started_at = store.now();
 }

@@ -49,7 +49,7 @@ struct Service {
   // A command never calls into another connection. It may look at them, and name those that need a turn.
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };
   std::function<bool(Handle)> has_hung_up = [](Handle /*client*/) { return false; };
-  std::function<std::string(Handle)> address_of;
+  std::function<std::string(Handle)> address_of = [](Handle /*client*/) { return std::string(); };
   bool wrote = false;  // the client whose turn it is
   std::vector<Handle> woken;
   bool has_ready_keys = false;  // for blocked clients

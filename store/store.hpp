@@ -99,7 +99,7 @@ class Store {
   // Not within an attempt.
   void set_note(Note which, std::string_view text);
   const std::string& note(Note which) const { return notes_[std::to_underlying(which)]; }
-  std::int64_t clock_offset() const { return std::atoll(note(Note::ClockOffset).c_str()); }
+  std::int64_t clock_offset() const { return std::strtoll(note(Note::ClockOffset).c_str(), nullptr, 10); }
 
   // False while the journal is failing.
   bool accepts_writes() const;
