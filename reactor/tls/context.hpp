@@ -38,9 +38,7 @@ class Context {
 
   Memory& memory() const { return memory_; }
   // Whether TLS may take this much more, and still leave room for the requests of those who are connected.
-  bool can_spare(std::size_t bytes) const {
-    return memory_.has_room(bytes + std::min(memory_.limit / 16, 16 * kMiB));
-  }
+  bool can_spare(std::size_t bytes) const { return memory_.has_room(bytes + memory_.margin()); }
 
   // OpenSSL touches no socket. The stream whose turn it is passes it records through these.
   std::string received;

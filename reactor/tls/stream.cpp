@@ -1,5 +1,7 @@
 #include "reactor/tls/stream.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <sys/socket.h>
@@ -44,6 +46,13 @@ bool needs_more(std::string_view input) {
   return framing.whole == 0 && !framing.is_garbage;
 }
 
+// Nothing answers the last message of a handshake, and a client that uses Nagle's algorithm would hold its
+// first request back for the 40 ms of a delayed acknowledgement.
+void acknowledge_now(const Socket& wire) {
+  const int on = 1;
+  ::setsockopt(wire.descriptor(), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
+}
+
 }  // namespace
 
 Stream::Stream(Context& context)
@@ -79,6 +88,7 @@ bool Stream::shake_hands(Socket& wire) {
     established_ = result == 1;
     note_result(wire, result);
     ERR_clear_error();
+    if (established_) acknowledge_now(wire);
   }
   transmit(wire);
   keep_undecrypted(input, whole);

@@ -20,6 +20,8 @@ CONDA_PACKAGES = {"valkey": "valkey-server=9.1", "redis": "redis-server=8.8"}
 SOFT_DESCRIPTORS = 1024
 MOST_CLIENTS = min(19_500, resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 100)
 MIB = 1 << 20
+MAKE_CERTIFICATE = ("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost "
+                    "-addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Setup:
     fsync: str = ""  # no journal when empty
     evict_mib: int = 0
     unix: bool = False
+    tls: bool = False  # on the port; it needs `unix` too
     peers: tuple[str, ...] = PEERS  # those that can do the work
 
 
@@ -67,8 +70,11 @@ class Server:
         self.dialect = {"memcached": "memcached", "floor": "echo"}.get(name, "resp")
         self._program, self._core = os.path.abspath(program), core
         self._directory = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=scratch))
-        self._port = free_port()
-        self.address: Address = os.path.relpath(self._directory / "socket") if setup.unix else self._port
+        self.port = free_port()
+        self.address: Address = os.path.relpath(self._directory / "socket") if setup.unix else self.port
+        self.certificate = self._directory / "cert.pem"
+        if setup.tls:
+            subprocess.run(MAKE_CERTIFICATE.split(), cwd=self._directory, check=True, capture_output=True)
         self._spawn()
         self.empty_resident = 0
 
@@ -77,7 +83,7 @@ class Server:
         return self._process.pid
 
     def _flags(self) -> list[str]:
-        setup, port = self.setup, str(self._port)
+        setup, port = self.setup, str(self.port)
         if self.name == "floor":
             return [port]
         if self.name == "memcached":
@@ -86,6 +92,9 @@ class Server:
                 flags += " -o no_lru_maintainer,no_lru_crawler,no_slab_reassign,hashpower=22"
             return (flags + (" -s socket" if setup.unix else f" -l 127.0.0.1 -p {port}")).split()
         flags = f"--port {port} --bind 127.0.0.1" + (" --unixsocket socket" if setup.unix else "")
+        if setup.tls:
+            flags += " --tls-cert-file cert.pem --tls-key-file key.pem"
+            flags += "" if self.name in BUILDS else f" --port 0 --tls-port {port} --tls-auth-clients no"
         if setup.evict_mib:
             flags += f" --maxmemory {setup.evict_mib}mb"
             flags += " --evict" if self.name in BUILDS else " --maxmemory-policy allkeys-lru"

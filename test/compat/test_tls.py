@@ -297,6 +297,19 @@ def test_sessions_and_parts_of_records_stay_within_the_memory_limit(identity):
         assert server.peak_mib() <= 16
 
 
+@pytest.mark.parametrize("flags, newcomers", [([], 5), (["--evict"], 100)])
+def test_a_full_store_still_takes_connections(identity, flags, newcomers):
+    with start(identity, "--maxmemory", "16mb", *flags) as server, contextlib.ExitStack() as stack:
+        filling = stack.enter_context(server.client()).pipeline(transaction=False)
+        for batch in range(10):
+            for key in range(100):
+                filling.set(f"{batch}:{key}", "v" * 8000)
+            filling.execute(raise_on_error=False)
+        for _ in range(newcomers):
+            assert ask(stack.enter_context(server.secured()), b"GET a") == b"NOT_FOUND"
+        assert server.peak_mib() <= 16
+
+
 def test_a_stalled_handshake_is_closed_and_an_idle_session_is_not(stalled):
     server, connection, idle = stalled
     assert connection.recv(1) == b""
