@@ -11,6 +11,7 @@ Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(
   room.free_idle = [this] {
     if (scripts_) scripts_->drop_interpreter();
   };
+  diagnosis = std::make_unique<Diagnosis>(*this);
   tick();
   started_at = store.now();
 }
