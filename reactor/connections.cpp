@@ -67,11 +67,20 @@ void Connections::serve_ready(Instant until) {
   }
 }
 
+bool Connections::can_shake_hands() const {
+  return !shaking_hands_.empty() ||
+         (!queued_handshakes_.empty() && !queued_handshakes_.front()->socket().must_queue());
+}
+
 void Connections::shake_hands(Instant until) {
-  while (!shaking_hands_.empty()) {
-    Connection& connection = take_first(shaking_hands_);
-    connection.on_ready_list = false;
+  while (can_shake_hands()) {
+    Connection& connection = take_first(shaking_hands_.empty() ? queued_handshakes_ : shaking_hands_);
     Socket& socket = connection.socket();
+    if (socket.must_queue()) {
+      queued_handshakes_.push_back(&connection);
+      continue;
+    }
+    connection.on_ready_list = false;
     if (socket.is_shaking_hands()) {
       try {
         workspace_.service.room.prepare_write(kSessionBytes);
@@ -151,8 +160,10 @@ void Connections::make_ready(Connection& connection) {
 }
 
 void Connections::remove(Connection& connection) {
-  if (connection.on_ready_list && std::erase(ready_, &connection) == 0)
+  if (connection.on_ready_list && std::erase(ready_, &connection) == 0) {
     std::erase(shaking_hands_, &connection);
+    std::erase(queued_handshakes_, &connection);
+  }
   if (connection.on_held_list) std::erase(held_, &connection);
   by_descriptor_[connection.socket().descriptor()].reset();
   --size_;

@@ -33,10 +33,11 @@ class Connections : private Clients {
   // By descriptor, so some are null.
   std::span<const std::unique_ptr<Connection>> all() const { return by_descriptor_; }
   std::size_t size() const { return size_; }
-  bool any_ready() const { return !ready_.empty() || !shaking_hands_.empty() || verdicts_left_; }
+  bool any_ready() const { return !ready_.empty() || can_shake_hands() || verdicts_left_; }
   Instant next_deadline() const;
 
  private:
+  bool can_shake_hands() const;
   void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
@@ -52,6 +53,7 @@ class Connections : private Clients {
   std::deque<Connection*> ready_;
   std::deque<Connection*> held_;
   std::deque<Connection*> shaking_hands_;  // in place of ready_
+  std::deque<Connection*> queued_handshakes_;
   Throttle handshake_log_;
   bool verdicts_left_ = false;
   Instant next_deadline_ = Instant::max();

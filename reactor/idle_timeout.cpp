@@ -39,8 +39,8 @@ Poll<Done> IdleTimeout::poll(Instant now) {
     } else if (earlier.contains(client.id)) {
       client.active_at = time;
     }
-    if (time <= client.active_at + limit || (connection->on_ready_list && connection->socket().readable()))
-      continue;
+    // A request may have come while another client held the server up.
+    if (time <= client.active_at + limit || connection->socket().has_unread_input()) continue;
     client.killed = true;
     service_.woken.push_back(client.handle);
   }

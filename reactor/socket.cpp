@@ -125,6 +125,10 @@ void Socket::secure_towards(tls::Context& context, const std::string& host) {
   tls_->connect(*this, host);
 }
 
+bool Socket::must_queue() const {
+  return is_shaking_hands() && tls_->must_queue();
+}
+
 void Socket::shake_hands() {
   tls_->shake_hands(*this);
 }

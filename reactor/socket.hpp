@@ -32,6 +32,7 @@ class Socket {
   void secure_towards(tls::Context& context, const std::string& host);
   bool is_shaking_hands() const { return tls_ && !ended_ && awaits_handshake(); }
   // These are only for a socket that is shaking hands. The deadline is its owner's to enforce.
+  bool must_queue() const;
   void shake_hands();
   std::chrono::steady_clock::time_point handshake_deadline() const;
   void time_out_handshake();
@@ -57,6 +58,7 @@ class Socket {
   // Whether the peer has finished sending: as far as events have told, and as the kernel knows now.
   bool may_have_hung_up() const { return saw_hangup_or_urgent_; }
   bool has_hung_up() const;
+  bool has_unread_input() const { return readable() || peers_progress().first != received_; }
   bool broken() const { return broken_; }
   // The bytes that the peer has sent and read, whatever of them is still in the kernel's buffers.
   std::pair<std::uint32_t, std::uint32_t> peers_progress() const;

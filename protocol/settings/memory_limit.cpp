@@ -40,6 +40,9 @@ std::size_t default_memory_limit() {
 
 void check_memory_limit(const Service& service, const Settings& wanted) {
   const Store& store = service.store;
+  if (const std::size_t least = store.memory().fixed * 8 / 7; least >= wanted.max_memory) {
+    throw BadValue(fmt::format("the program and its connections need over {}mb", least / kMiB));
+  }
   // What a flush has left is about to be freed.
   if (wanted.max_memory >= service.settings.max_memory || store.size() == 0) return;
   const std::size_t needed = limit_for_keys(store.memory());

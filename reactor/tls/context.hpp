@@ -40,6 +40,8 @@ class Context {
   // Whether TLS may take this much more, and still leave room for the requests of those who are connected.
   bool can_spare(std::size_t bytes) const { return memory_.has_room(bytes + memory_.margin()); }
 
+  std::size_t open_handshakes = 0;  // by peers who have proved nothing yet
+
   // OpenSSL touches no socket. The stream whose turn it is passes it records through these.
   std::string received;
   std::string_view to_decrypt;

@@ -64,6 +64,7 @@ Stream::Stream(Context& context)
 }
 
 Stream::~Stream() {
+  count_handshake(false);
   context_.memory().fixed -= sizeof(Stream);
 }
 
@@ -88,12 +89,18 @@ bool Stream::shake_hands(Socket& wire) {
     established_ = result == 1;
     note_result(wire, result);
     ERR_clear_error();
+    count_handshake(!established_);
     if (established_) acknowledge_now(wire);
   }
   transmit(wire);
   keep_undecrypted(input, whole);
   wire.ended_ |= peer_closed_;
   return established_;
+}
+
+// So that neither a burst nor strangers who never finish can take the keys' memory.
+bool Stream::must_queue() const {
+  return !session_ && context_.open_handshakes * kHandshakeBytes >= context_.memory().limit / 16;
 }
 
 // A handshake that has begun may take more than a new one, or a burst would leave none able to finish.
@@ -105,6 +112,10 @@ bool Stream::admit(Socket& wire) {
   if (!session_) session_ = context_.new_server_session();
   if (!session_) fail(wire, take_error());
   return session_ != nullptr;
+}
+
+void Stream::count_handshake(bool is_open) {
+  if (std::exchange(is_counted_, is_open) != is_open) context_.open_handshakes += is_open ? 1 : -1;
 }
 
 // Input
@@ -216,6 +227,8 @@ void Stream::transmit(Socket& wire) {
   // The shared buffer must be left empty even if keeping throws, or another client would be sent this.
   const std::unique_ptr<std::string, void (*)(std::string*)> emptied(&context_.encrypted,
                                                                      [](std::string* all) { all->clear(); });
+  // send() encrypts nothing while any is left, so this much can only be alerts that the peer provokes.
+  if (unsent_.size() > 128 * kKiB) return fail(wire, "it does not read the answers to its alerts");
   if (!unsent_.empty()) context_.encrypted.insert(0, unsent_);
   const std::string_view records = context_.encrypted;
   keep(unsent_, records.substr(wire.send_plain({&records, 1}, records.size())));

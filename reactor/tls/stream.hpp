@@ -31,6 +31,8 @@ class Stream {
   void close(Socket& wire);
   void fail(Socket& wire, std::string_view reason);
 
+  // Too many handshakes are open for this one to begin.
+  bool must_queue() const;
   bool is_established() const { return established_; }
   // Whether receive() has something to do even if the kernel has nothing.
   bool has_input() const { return has_input_; }
@@ -41,6 +43,7 @@ class Stream {
 
  private:
   bool admit(Socket& wire);
+  void count_handshake(bool is_open);
   std::string_view fetch(Socket& wire, std::size_t wanted);
   std::size_t receive_whole_records(Socket& wire, std::size_t kept, std::span<char> room);
   void keep_undecrypted(std::string_view input, std::size_t whole);
@@ -58,6 +61,7 @@ class Stream {
   std::chrono::steady_clock::time_point handshake_deadline_;
   std::string failure_;
   bool established_ = false;
+  bool is_counted_ = false;  // among the open handshakes
   bool has_input_ = false;
   bool peer_closed_ = false;
 };

@@ -255,11 +255,29 @@ def test_unusable_flags_stop_the_start(identity):
         assert cause in run(SERVER, "--port", 0, "--no-journal", *flags, check=False).stdout
 
 
-def test_a_burst_of_handshakes_does_not_go_before_a_connected_client(identity):
+def client_hello(identity):
     hello = ssl.MemoryBIO()
     with pytest.raises(ssl.SSLWantReadError):
         identity.trusted().wrap_bio(ssl.MemoryBIO(), hello, server_hostname=HOST).do_handshake()
-    hello = hello.read()
+    return hello.read()
+
+
+def test_handshakes_that_never_end_queue_and_evict_nothing(identity):
+    with start(identity, "--maxmemory", "32mb", "--evict") as server, server.client() as client:
+        client.mset({key: "v" * 10_000 for key in range(500)})
+        with contextlib.ExitStack() as stack:
+            hello = client_hello(identity)
+            for _ in range(800):
+                stack.enter_context(server.plain()).sendall(hello)
+            for _ in range(1000):
+                assert client.set("small", 1)
+            assert client.dbsize() == 501
+        with server.client() as newcomer:
+            assert newcomer.ping()
+
+
+def test_a_burst_of_handshakes_does_not_go_before_a_connected_client(identity):
+    hello = client_hello(identity)
     with start(identity) as server, contextlib.ExitStack() as stack:
         burst = [stack.enter_context(server.plain()) for _ in range(200)]
         connected = Records(server)
