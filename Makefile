@@ -26,7 +26,7 @@ CORE := $(call objects,reactor/*.cpp reactor/*/*.cpp protocol/*.cpp protocol/*/*
 SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
 FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
 
-.PHONY: all run test lint sanitize cross newest compat fuzz soak bench install deb clean help
+.PHONY: all run test test-units lint sanitize cross newest compat fuzz soak bench install deb clean help
 .SECONDARY:
 
 all: $(BUILD)/miftah $(BUILD)/countdown ## Build build/miftah and build/countdown
@@ -34,13 +34,21 @@ all: $(BUILD)/miftah $(BUILD)/countdown ## Build build/miftah and build/countdow
 run: $(BUILD)/miftah ## Serve in the foreground on port 7878; ARGS= passes flags
 	@exec $(BUILD)/miftah $(ARGS)
 
-test: all $(BUILD)/unit-tests $(BUILD)/server-tests $(BUILD)/disk-shim.so | needs-test ## Run the doctest suites and the nc sessions
-	$(BUILD)/unit-tests
-	SERVER=$(BUILD)/miftah $(BUILD)/server-tests
+test: test-units test-server-1 test-server-2 | needs-test ## Run the doctest suites and the nc sessions
 	SERVER=$(BUILD)/miftah scripts/tour.sh
 
-sanitize: ## Run the tests under ASan and UBSan
-	@$(MAKE) test BUILD=$(BUILD)/sanitize OPTIMISE=-O1 TEST_OPTIMISE=-O0 \
+test-units: $(BUILD)/unit-tests
+	$<
+
+# These mostly wait, so they run as two halves side by side. They only drive the server, so any build of them serves.
+DRIVERS ?= $(BUILD)
+HALF_1 := --last=120
+HALF_2 := --first=121
+test-server-%: all $(DRIVERS)/server-tests $(DRIVERS)/disk-shim.so
+	SERVER=$(BUILD)/miftah $(DRIVERS)/server-tests --order-by=name $(HALF_$*)
+
+sanitize: $(BUILD)/server-tests $(BUILD)/disk-shim.so ## Run the tests under ASan and UBSan
+	@SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitize DRIVERS=$(BUILD) OPTIMISE=-Og TEST_OPTIMISE=-O0 \
 	  INSTRUMENT='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
 cross: $(BUILD)/cross/kernel | needs-cross ## Build for arm64, and test under its kernel in QEMU

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -9,12 +10,8 @@
 
 namespace miftah::test {
 
-// The server is built as the tests are, and ASan's shadow memory and quarantine dwarf what it holds itself.
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kResidentMemoryIsMeaningful = false;
-#else
-constexpr bool kResidentMemoryIsMeaningful = true;
-#endif
+// ASan's shadow memory and quarantine dwarf what the server holds itself.
+inline const bool kResidentMemoryIsMeaningful = std::getenv("SANITIZED") == nullptr;
 
 // The program that the environment variable SERVER names.
 std::filesystem::path server_program();
