@@ -6,6 +6,7 @@
 #include "bin/options.hpp"
 #include "bin/systemd.hpp"
 #include "bin/tasks.hpp"
+#include "protocol/replication/replication.hpp"
 #include "protocol/settings/memory_limit.hpp"
 #include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
@@ -145,6 +146,7 @@ int serve(Settings options, const Signals& signals) {
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
   settings::put_in_force(service, options);
+  Replication::start(service);
   spawn_store_tasks(executor, service);
 
   spdlog::info("miftah {}: {}; {} MiB, {} when full; {}", MIFTAH_VERSION,

@@ -59,7 +59,12 @@ void Attempt::note_write(const Call& call) {
   call.service.wrote = storing = true;
   adds_ |= call.spec.effect == Effect::Adds;
   call.store().set_ceiling(memory_.ceiling() + (adds_ ? 0 : memory_.margin()));
-  if (!call.spec.is(kNeedsNoUndo)) make_undoable(call);
+  // A large write needs its room in the replicas' stream too, and only an attempt can wait for that.
+  const auto is_large = [&] {
+    return call.args.size() > kLookahead ||
+           std::ranges::max(call.args, {}, &std::string_view::size).size() > kBlobBytes;
+  };
+  if (!call.spec.is(kNeedsNoUndo) || (call.store().feeds() && adds_ && is_large())) make_undoable(call);
 }
 
 void Attempt::add(Actions& actions, std::function<void()> action, std::size_t bytes) {

@@ -5,6 +5,7 @@
 #include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/diagnosis/handler.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -58,6 +59,11 @@ bool has_overlong_key(const Call& call) {
                   call.spec.name));
 }
 
+// A client that was blocked is told why it no longer is.
+[[gnu::noinline]] void reject_write(const Call& call) {
+  if (!call.client.wait || !Blocking::answer_if_over(call)) call.reject(call.service.write_refusal());
+}
+
 [[gnu::noinline]] void queue(const Call& call) {
   call.client.transaction->push({call.spec, call.key.hash}, call.args);
   call.reply.status("QUEUED");
@@ -94,7 +100,7 @@ std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name)
   if (call.client.mode.subscribed && call.speaks(Dialect::Resp2) && !spec.is(kWhileSubscribed))
     return reject_subscriber(call);
   if (has_overlong_key(call)) return call.reject("ERR key is too long: the limit is 65535 bytes");
-  if (spec.writes() && !call.attempt.writable) return call.reject(kJournalFailing);
+  if (spec.writes() && !call.attempt.writable) return reject_write(call);
   if (call.client.queueing() && !spec.is(kNotQueued)) return queue(call);
   run(call);
 }
@@ -121,6 +127,10 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
 
 void Call::publish_miss(const Key& wanted) const {
   if (service.uses_messaging()) service.messaging().key_events.publish(events::kKeyMiss, "keymiss", wanted);
+}
+
+void Call::relay_message() const {
+  if (service.uses_replication()) service.replication().replicas.relay_message(*this);
 }
 
 void Call::reject(std::string_view error) const {

@@ -36,7 +36,8 @@ struct Client {
   std::uint16_t last_command = 0;
   Mode mode;
   bool leaving = false;  // nothing more is run; it is closed once its replies are sent
-  bool monitors = false;
+  bool monitors : 1 = false;
+  bool is_replica : 1 = false;
   bool killed = false;  // it is closed at once
 };
 

@@ -21,6 +21,14 @@ microseconds time_since_boot() {
 ServerClock::ServerClock(Store& store)
     : store_(store), offset_(store.clock_offset()), base_(wall_time() + offset_ - source()) {}
 
+void ServerClock::set(Millis time) {
+  const auto step = round<milliseconds>(milliseconds(time) - now());
+  if (abs(step) < 100ms) return;
+  base_ += step;
+  offset_ += step;
+  store_.set_note(Note::ClockOffset, std::to_string(offset_.count()));
+}
+
 // Gradual corrections move both clocks alike, so only a step changes their distance.
 void ServerClock::notice_steps() {
   constexpr auto kLeastStep = 20ms;

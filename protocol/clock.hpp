@@ -21,6 +21,8 @@ class ServerClock {
   std::int64_t offset() const { return offset_.count(); }
   // Once a turn.
   void notice_steps();
+  // To a primary's time, unless that is about the same.
+  void set(Millis time);
 
   std::chrono::microseconds (*source)() = time_since_boot;
 

@@ -3,7 +3,8 @@
 #include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/lua/scripts.hpp"
 #include "protocol/messaging/messaging.hpp"
-#include "store/journal/journal.hpp"
+#include "protocol/replication/replication.hpp"
+#include "store/journal/compactor.hpp"
 
 namespace miftah {
 
@@ -12,6 +13,7 @@ Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(
     if (scripts_) scripts_->drop_interpreter();
   };
   diagnosis = std::make_unique<Diagnosis>(*this);
+  run_id = random_id();
   tick();
   started_at = store.now();
 }
@@ -25,7 +27,34 @@ std::chrono::microseconds Service::tick() {
 }
 
 Ticket Service::ticket() const {
-  return journal != nullptr ? journal->ticket(wrote) : Ticket();
+  Ticket ticket = journal != nullptr ? journal->ticket(wrote) : Ticket();
+  if (replication_ && saw_data) ticket.replicated = replication_->quorum.ticket();
+  return ticket;
+}
+
+Gate Service::gate(const Ticket& ticket) const {
+  const Gate written = journal != nullptr ? journal->gate(ticket) : Gate::Open;
+  return ticket.replicated == 0 ? written : std::max(written, replication_->quorum.gate(ticket.replicated));
+}
+
+// A replica's full copy keeps the journal busy, which is no failure.
+bool Service::journal_fails() const {
+  if (journal == nullptr || journal->accepts_writes()) return false;
+  return !is_loading || (journal->health() == Journal::Health::Broken && !compactor->is_importing());
+}
+
+std::string_view Service::write_refusal() const {
+  if (is_replica()) return "READONLY You can't write against a read only replica.";
+  return journal_fails() ? kJournalFailing : "NOREPLICAS Not enough good replicas to write.";
+}
+
+[[gnu::noinline]] Replication& Service::replication() {
+  if (!replication_) replication_ = std::make_unique<Replication>(*this);
+  return *replication_;
+}
+
+bool Service::is_replica() const {
+  return replication_ && replication_->follower;
 }
 
 Scripts& Service::scripts() {

@@ -10,9 +10,11 @@
 
 namespace miftah {
 
+class Cluster;
 class Compactor;
 class Diagnosis;
 class Messaging;
+class Replication;
 class Scripts;
 
 // The parts that all clients share, each with a job of its own.
@@ -26,10 +28,17 @@ struct Service {
   std::chrono::microseconds tick();
   // What replies and mail that are made now must wait for.
   Ticket ticket() const;
+  Gate gate(const Ticket& ticket) const;
+  bool journal_fails() const;
+  // The error for a write, while the store accepts none.
+  std::string_view write_refusal() const;
   // These are made at their first use.
   Scripts& scripts();
   Messaging& messaging();
   bool uses_messaging() const { return messaging_ != nullptr; }
+  Replication& replication();
+  bool uses_replication() const { return replication_ != nullptr; }
+  bool is_replica() const;
   // Of blocked clients.
   Room::Instant next_timeout() const;
   void time_out(Room::Instant now);
@@ -42,7 +51,10 @@ struct Service {
   Compactor* compactor = nullptr;
   ServerClock clock{store};
   Millis started_at = 0;
+  std::string run_id;
   bool stopping = false;
+  bool is_loading = false;  // a replica has only part of a copy
+  std::shared_ptr<Cluster> cluster;
   bool follows_commands = false;  // they are to be run through `diagnosis`
   std::unique_ptr<Diagnosis> diagnosis;
 
@@ -50,13 +62,16 @@ struct Service {
   std::function<std::vector<Peer>()> list_peers = [] { return std::vector<Peer>(); };
   std::function<bool(Handle)> has_hung_up = [](Handle /*client*/) { return false; };
   std::function<std::string(Handle)> address_of = [](Handle /*client*/) { return std::string(); };
-  bool wrote = false;  // the client whose turn it is
+  // What the client whose turn it is has done.
+  bool wrote = false;
+  bool saw_data = false;
   std::vector<Handle> woken;
   bool has_ready_keys = false;  // for blocked clients
 
  private:
   std::unique_ptr<Scripts> scripts_;
   std::unique_ptr<Messaging> messaging_;
+  std::unique_ptr<Replication> replication_;
 };
 
 }  // namespace miftah

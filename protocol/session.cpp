@@ -4,6 +4,7 @@
 
 #include "protocol/diagnosis/stopwatch.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -158,7 +159,7 @@ Session::Served Session::serve(Output& output) {
   store.offer(nullptr);
   inbox_.keep_after(workspace_.input, all.size() - (client_.leaving ? 0 : rest.size()));
   served.ticket |= service().ticket();
-  service().wrote = false;
+  service().wrote = service().saw_data = false;
   return served;
 }
 
@@ -302,6 +303,7 @@ void Session::release() {
   client_.transaction.reset();
   service().diagnosis->forget(client_);
   if (service().uses_messaging()) service().messaging().forget(client_);
+  if (client_.is_replica) service().replication().replicas.forget(client_);
   client_.wait.reset();
   client_.mailbox.reset();
   inbox_.release();

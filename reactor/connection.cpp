@@ -110,7 +110,7 @@ void Connection::receive(Output& output, std::size_t at_most) {
 // Sends the workspace's output at once if it may, and keeps whatever is left.
 Connection::Turn Connection::deliver(Ticket ticket) {
   Output& output = workspace().output;
-  const bool may_send = gate(ticket) == Gate::Open;
+  const bool may_send = service().gate(ticket) == Gate::Open;
   if (may_send && !send(output)) return Turn::Finished;
   if (output.empty()) return after_replies();
 
@@ -133,7 +133,7 @@ Connection::Turn Connection::after_replies() {
 
 Connection::Turn Connection::drain_replies() {
   assert(unsent_);
-  switch (gate(unsent_->ticket)) {
+  switch (service().gate(unsent_->ticket)) {
     case Gate::Wait: return Turn::Held;
     case Gate::Lost: close(); return discard_input();  // no replies, as after a crash
     case Gate::Open: break;
@@ -171,10 +171,6 @@ Connection::Turn Connection::absorb_input() {
     session_.keep_input();
   }
   return socket_.broken() ? Turn::Finished : Turn::Yielded;
-}
-
-Gate Connection::gate(Ticket ticket) const {
-  return service().journal == nullptr ? Gate::Open : service().journal->gate(ticket);
 }
 
 // Closed

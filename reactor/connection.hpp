@@ -18,7 +18,7 @@ class Connection {
   enum class [[nodiscard]] Turn : std::uint8_t {
     Waiting,  // an event, or to be resumed
     Yielded,  // another turn, since no second edge will come
-    Held,     // the journal
+    Held,     // the journal or the replicas
     Finished,
   };
 
@@ -38,7 +38,7 @@ class Connection {
 
   Instant deadline() const { return deadline_; }
   bool is_client() const { return state_ != State::Closed && !surplus_; }
-  bool waits_for_journal() const { return unsent_ && gate(unsent_->ticket) == Gate::Wait; }
+  bool is_held() const { return unsent_ && service().gate(unsent_->ticket) == Gate::Wait; }
   Holding holding() const;
   Traffic traffic() const;
   Peer describe();
@@ -70,7 +70,6 @@ class Connection {
   bool send(Output& output);
   Turn after_replies();
   Turn absorb_input();
-  Gate gate(Ticket ticket) const;
   void close();
   Workspace& workspace() const { return session_.workspace(); }
   Service& service() const { return workspace().service; }

@@ -117,10 +117,12 @@ void Connections::read_ahead(std::size_t count) {
   workspace_.service.store.visit_ahead({keys.data(), known}, [](std::size_t /*index*/) { return true; });
 }
 
-void Connections::release_held(Instant until) {
+void Connections::release_held(Clock::duration time) {
+  if (held_.empty()) return;
+  const Instant until = Clock::now() + time;
   for (std::size_t waiting = held_.size(); waiting > 0; --waiting) {
     Connection& connection = take_first(held_);
-    if (connection.waits_for_journal()) {
+    if (connection.is_held()) {
       held_.push_back(&connection);
       continue;
     }

@@ -23,7 +23,7 @@ class Connections : private Clients {
   // Handshakes are slow, so they have a line of their own. At least one gets a step.
   void shake_hands(Instant until);
   // Gives a turn to those whose replies the journal no longer holds back: now, or later if the time is up.
-  void release_held(Instant until);
+  void release_held(Clock::duration time);
   void time_out_overdue(Instant now);
   // Does what the memory policy decides for the clients that wait for room.
   void make_room(Instant now, Instant until);

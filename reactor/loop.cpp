@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "protocol/replication/replication.hpp"
 #include "reactor/idle_timeout.hpp"
+#include "reactor/links/primary_link.hpp"
 
 namespace miftah {
 namespace {
@@ -15,6 +17,7 @@ using namespace std::chrono_literals;
 
 // How long connections are served before the journal, the tasks and new events get their turn.
 constexpr auto kTurnLength = 500us;
+constexpr std::uint32_t kSocketEvents = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI;
 constexpr int kEventsPerTurn = 256;
 constexpr int kAcceptsPerTurn = 64;
 constexpr auto kAcceptPause = 100ms;
@@ -31,6 +34,7 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
       tls_(tls),
       reload_(std::move(reload)),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
+      dialer_{[this](int descriptor) { return watch(descriptor, kSocketEvents); }, tls},
       connections_(service),
       meter_(service.statistics) {
   bool watching = epoll_ && watch(signals.descriptor(), EPOLLIN);
@@ -38,6 +42,7 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
   for (const Listener& listener : listeners_) watching = watching && watch(listener.descriptor(), EPOLLIN);
   require(watching, "cannot set up epoll");
   executor.spawn(std::make_unique<IdleTimeout>(service, connections_));
+  executor.spawn(std::make_unique<PrimaryLink>(service, dialer_));
 }
 
 void Loop::run() {
@@ -57,7 +62,6 @@ void Loop::run() {
     meter_.note_input(start);
     service_.tick();
     executor_.run_due(start);
-    connections_.wake_named();
     commit();
 
     now = Clock::now();
@@ -65,11 +69,13 @@ void Loop::run() {
   }
 }
 
-// Replies go out only after the changes that they report are in the journal.
+// Replies go out only after the changes that they report are in the journal, and on the replicas.
 void Loop::commit() {
-  if (service_.journal == nullptr) return;
-  service_.journal->commit();
-  connections_.release_held(Clock::now() + kTurnLength);
+  if (service_.uses_replication()) service_.replication().before_commit();
+  if (service_.journal != nullptr) service_.journal->commit();
+  if (service_.uses_replication()) service_.replication().after_commit();
+  connections_.wake_named();
+  connections_.release_held(kTurnLength);
 }
 
 // Each descriptor is registered once, and never modified.
@@ -92,7 +98,9 @@ Instant Loop::collect_events(int timeout_ms) {
   const int count = ::epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout_ms);
   const Instant woken = Clock::now();
   for (int i = 0; i < count; ++i) {
-    if (!connections_.note_events(events[i].data.fd, events[i].events)) note_readable(events[i].data.fd);
+    if (connections_.note_events(events[i].data.fd, events[i].events)) continue;
+    dialer_.note_events(events[i].data.fd, events[i].events);
+    note_readable(events[i].data.fd);
   }
   return woken;
 }
@@ -101,7 +109,7 @@ void Loop::note_readable(int descriptor) {
   if (descriptor == signals_.descriptor()) service_.stopping |= signals_.take_stop_request();
   if (service_.journal != nullptr && descriptor == service_.journal->sync_event()) {
     service_.journal->collect_sync();
-    connections_.release_held(Clock::now() + kTurnLength);
+    connections_.release_held(kTurnLength);
   }
   for (Listener& listener : listeners_) listener.readable |= descriptor == listener.descriptor();
 }
@@ -114,7 +122,7 @@ bool Loop::can_accept() const {
 void Loop::accept_clients(Listener& listener, Instant now) {
   for (int i = 0; i < kAcceptsPerTurn && listener.readable && can_accept() && now >= accept_after_; ++i) {
     Descriptor socket = listener.accept();
-    if (socket && watch(socket.get(), EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI)) {
+    if (socket && watch(socket.get(), kSocketEvents)) {
       const bool surplus = service_.statistics.connected_clients >= service_.settings.max_clients;
       if (surplus && accept_log_.allows()) {
         spdlog::warn("refusing clients: --maxclients {} is reached", service_.settings.max_clients);

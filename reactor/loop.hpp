@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reactor/connections.hpp"
+#include "reactor/links/link.hpp"
 #include "reactor/listener.hpp"
 #include "reactor/signals.hpp"
 #include "reactor/turn_meter.hpp"
@@ -13,6 +14,8 @@ class Loop {
   // TCP listeners speak TLS if there is a context. `reload` is called on SIGHUP.
   Loop(Service& service, Executor& executor, const Signals& signals, std::vector<Listener> listeners,
        std::size_t max_sockets, tls::Context* tls, std::function<void()> reload);
+
+  ~Loop() { executor_ = {}; }  // some tasks use its parts
 
   // Returns on SIGINT or SIGTERM.
   void run();
@@ -34,6 +37,7 @@ class Loop {
   tls::Context* tls_;
   std::function<void()> reload_;
   Descriptor epoll_;
+  Dialer dialer_;
   Connections connections_;
   Instant accept_after_;
   Throttle accept_log_;

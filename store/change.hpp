@@ -11,8 +11,13 @@ namespace miftah {
 // format.
 enum class Note : std::uint8_t {
   ClockOffset,  // the store's time less the wall clock's, in milliseconds
+  History,      // of the stream that replicas follow
+  Offset,       // in that stream, with kInexact after it if the keys are further on
+  Followed,     // the primary that a replica last had a link to
+  Slots,        // that a shard holds
 };
-constexpr std::size_t kNotes = 1;
+constexpr std::size_t kNotes = 5;
+constexpr const char* kInexact = "+";
 
 // The outcome of a write, as the journal keeps it. The numbers are part of the format.
 struct Change {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "store/journal/journal.hpp"
+#include "store/replication/backlog.hpp"
 
 namespace miftah {
 
@@ -58,6 +59,11 @@ void Store::prefetch_records(std::span<const Key> keys) const {
 
 Record Store::find(const Key& key) {
   const Slot slot = locate(key, true);
+  return slot ? databases_[key.db]->record(slot.ref()) : Record();
+}
+
+Record Store::peek(const Key& key) const {
+  const Slot slot = databases_[key.db] ? databases_[key.db]->find(key) : Slot();
   return slot ? databases_[key.db]->record(slot.ref()) : Record();
 }
 
@@ -218,18 +224,30 @@ void Store::flush(Db db) {
   flushed_.back().database = std::move(databases_[db]);
   ++flushes_[db];
   ++counters_.changes;
-  if (journal_ != nullptr) journal_->append({.kind = Kind::Flush, .db = db});
+  record({.kind = Kind::Flush, .db = db});
   if (listener_ != nullptr) listener_->note_flush(db);
 }
 
 void Store::announce(const Key& key, const Change& change) {
   ++counters_.changes;
   watches_.note_change(key, undo_.active);
+  record(change);
+  if (listener_ != nullptr) listener_->note_change(key, change);
+}
+
+void Store::record(const Change& change) {
   if (journal_ != nullptr) {
     journal_->append(change);
     counters_.long_steps += journal_->wants_commit() ? 1 : 0;
   }
-  if (listener_ != nullptr) listener_->note_change(key, change);
+  if (backlog_ == nullptr) return;
+  const Memory::Overdraft overdraft(memory_, !has_begun());
+  backlog_->add(change);
+}
+
+void Store::note_inexact_offset() {
+  const std::string& offset = note(Note::Offset);
+  if (!offset.empty() && !offset.ends_with(kInexact)) set_note(Note::Offset, offset + kInexact);
 }
 
 void Store::set_note(Note which, std::string_view text) {
@@ -239,7 +257,7 @@ void Store::set_note(Note which, std::string_view text) {
 }
 
 bool Store::accepts_writes() const {
-  return journal_ == nullptr || journal_->accepts_writes();
+  return !is_frozen_ && (journal_ == nullptr || journal_->accepts_writes());
 }
 
 void Store::begin() {
@@ -248,6 +266,7 @@ void Store::begin() {
   ++undo_.attempt;
   before_ = {.stored = memory_.stored(), .flushed = flushed_.size(), .expired = counters_.expired};
   if (journal_ != nullptr) journal_->begin_tentative();
+  if (backlog_ != nullptr) backlog_->begin_tentative();
 }
 
 void Store::keep() {
@@ -276,6 +295,7 @@ void Store::end(bool kept) {
   undo_.end();
   watches_.settle(kept);
   if (journal_ != nullptr) journal_->end_tentative(kept);
+  if (backlog_ != nullptr) backlog_->end_tentative(kept);
   if (listener_ != nullptr) listener_->end_attempt(kept);
 }
 

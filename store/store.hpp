@@ -9,6 +9,7 @@
 
 namespace miftah {
 
+class Backlog;
 class Journal;
 
 // How many keys make a batch for Store::visit_ahead().
@@ -44,6 +45,8 @@ class Store {
   explicit Store(Memory& memory) : memory_(memory), undo_(memory), forest_(memory, undo_), watches_(memory) {}
 
   void record_to(Journal* journal) { journal_ = journal; }
+  void feed(Backlog* backlog) { backlog_ = backlog; }
+  bool feeds() const { return backlog_ != nullptr; }
   void tell(Listener* listener) { listener_ = listener; }
   // Eviction needs to know which keys are in use, which costs a little on each hit.
   void set_when_full(WhenFull when_full) { when_full_ = when_full; }
@@ -73,6 +76,8 @@ class Store {
   }
 
   Record find(const Key& key);
+  // Finds even a key that is due, and changes nothing.
+  Record peek(const Key& key) const;
   // What a key takes and how much it is in use, from 0 to 3. Asking is no use of it.
   struct Footprint {
     std::size_t bytes;
@@ -99,9 +104,12 @@ class Store {
   // Not within an attempt.
   void set_note(Note which, std::string_view text);
   const std::string& note(Note which) const { return notes_[std::to_underlying(which)]; }
+  void note_inexact_offset();
   std::int64_t clock_offset() const { return std::strtoll(note(Note::ClockOffset).c_str(), nullptr, 10); }
 
-  // False while the journal is failing.
+  // A frozen store neither expires nor evicts, and hides the keys that are due.
+  void freeze(bool frozen) { is_frozen_ = frozen; }
+  // False while it is frozen, or the journal is failing.
   bool accepts_writes() const;
   // Writes that would take the keys past this throw StoreFull.
   void set_ceiling(std::size_t bytes) { ceiling_ = bytes; }
@@ -194,11 +202,14 @@ class Store {
   Slice patchable(Database& database, Ref ref, std::size_t offset, std::size_t length);
   [[gnu::noinline]] void remove(const Key& key, Slot slot, Change::Cause cause);
   std::size_t tree_bytes(Db db) const;
+  void record(const Change& change);
   void share(const Key& from, const Key& to);
   void end(bool kept);
 
   Memory& memory_;
   Journal* journal_ = nullptr;
+  Backlog* backlog_ = nullptr;
+  bool is_frozen_ = false;
   Listener* listener_ = nullptr;
   Millis now_ = 0;
   WhenFull when_full_ = WhenFull::Refuse;

@@ -23,7 +23,8 @@ std::string_view label_of(const Client& client, Label which) {
 struct Filter {
   bool matches(const Call& call, const Peer& peer) const {
     const Client& client = *peer.client;
-    return !nobody && !client.killed && !(skip_me && &client == &call.client) &&
+    return !nobody && is_replica.value_or(client.is_replica) == client.is_replica && !client.killed &&
+           !(skip_me && &client == &call.client) &&
            subscribed.value_or(client.mode.subscribed) == client.mode.subscribed &&
            (ids.empty() || std::ranges::find(ids, client.id) != ids.end()) &&
            address.value_or(peer.address) == peer.address &&
@@ -34,6 +35,7 @@ struct Filter {
   std::optional<std::string_view> address;
   std::optional<std::string_view> local_address;
   std::optional<bool> subscribed;
+  std::optional<bool> is_replica;
   bool skip_me = false;
   bool nobody = false;
 };
@@ -57,9 +59,10 @@ std::string read_filter_option(Args args, std::size_t& at, Filter& filter) {
   } else if (is_word(option, "skipme") && (value == "yes" || value == "no")) {
     filter.skip_me = value == "yes";
   } else if (is_word(option, "type")) {
-    filter.nobody = value == "master" || value == "primary" || value == "replica" || value == "slave";
+    filter.nobody = value == "master" || value == "primary";
+    filter.is_replica = value == "replica" || value == "slave";
     filter.subscribed = value == "pubsub";
-    if (!filter.nobody && value != "normal" && value != "pubsub") {
+    if (!filter.nobody && !*filter.is_replica && value != "normal" && value != "pubsub") {
       return fmt::format("ERR Unknown client type '{}'", printable(args[at]));
     }
   } else {
@@ -89,6 +92,7 @@ std::optional<Peer> find_peer(const Call& call, std::uint64_t id) {
 
 std::string flags_of(const Client& client) {
   std::string flags;
+  if (client.is_replica) flags += 'S';
   if (client.monitors) flags += 'O';
   if (client.mode.subscribed) flags += 'P';
   if (client.queueing()) flags += 'x';

@@ -8,19 +8,20 @@
 
 namespace miftah::commands {
 
-extern const CommandRows kBitFieldRows, kBitRows, kBlockingRows, kChannelRows, kClientRows, kConnectionRows,
-    kControlRows, kCounterRows, kDeadlineRows, kDiagnosisRows, kHashRows, kInfoRows, kInspectionRows,
-    kKeyRows, kListRows, kRangeRows, kScriptRows, kServerRows, kSetRows, kSettingRows, kSortedAlgebraRows,
-    kSortedRangeRows, kSortedSetRows, kStreamReadRows, kStreamWriteRows, kStringRows, kTrackingRows,
-    kTransactionRows;
+extern const CommandRows kBitFieldRows, kBitRows, kBlockingRows, kChannelRows, kClientRows, kClusterRows,
+    kConnectionRows, kControlRows, kCounterRows, kDeadlineRows, kDiagnosisRows, kHashRows, kInfoRows,
+    kInspectionRows, kKeyRows, kListRows, kRangeRows, kReplicationRows, kScriptRows, kServerRows, kSetRows,
+    kSettingRows, kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows, kStreamReadRows, kStreamWriteRows,
+    kStringRows, kTrackingRows, kTransactionRows;
 
 inline auto families() {
-  return std::array{kBitFieldRows,      kBitRows,         kBlockingRows,   kChannelRows,    kClientRows,
-                    kConnectionRows,    kControlRows,     kCounterRows,    kDeadlineRows,   kDiagnosisRows,
-                    kHashRows,          kInfoRows,        kInspectionRows, kKeyRows,        kListRows,
-                    kRangeRows,         kScriptRows,      kServerRows,     kSetRows,        kSettingRows,
-                    kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows,  kStreamReadRows, kStreamWriteRows,
-                    kStringRows,        kTrackingRows,    kTransactionRows};
+  return std::array{
+      kBitFieldRows,   kBitRows,         kBlockingRows,      kChannelRows,     kClientRows,
+      kClusterRows,    kConnectionRows,  kControlRows,       kCounterRows,     kDeadlineRows,
+      kDiagnosisRows,  kHashRows,        kInfoRows,          kInspectionRows,  kKeyRows,
+      kListRows,       kRangeRows,       kReplicationRows,   kScriptRows,      kServerRows,
+      kSetRows,        kSettingRows,     kSortedAlgebraRows, kSortedRangeRows, kSortedSetRows,
+      kStreamReadRows, kStreamWriteRows, kStringRows,        kTrackingRows,    kTransactionRows};
 }
 
 // Nothing, SYNC or ASYNC. They all mean the same here.

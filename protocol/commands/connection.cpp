@@ -42,14 +42,16 @@ void describe_server(const Call& call) {
   reply.text("id");
   reply.integer(static_cast<std::int64_t>(call.client.id));
   field("mode", "standalone");
-  field("role", "master");
+  field("role", call.service.is_replica() ? "replica" : "master");
   reply.text("modules");
   reply.array(0);
 }
 
 void ping(const Call& call) {
   if (call.args.size() > 2) return call.wrong_arity();
-  if (!call.attempt.writable) return call.reject(kJournalFailing);  // so that probes notice
+  // So that probes notice.
+  if (call.service.is_loading) return call.reject(kLoading);
+  if (call.service.journal_fails()) return call.reject(kJournalFailing);
   if (call.client.mode.subscribed && call.speaks(Dialect::Resp2)) {
     call.reply.array(2);
     call.reply.text("pong");

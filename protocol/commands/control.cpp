@@ -10,7 +10,7 @@ namespace {
 void compact_journal(const Call& call) {
   Compactor* compactor = call.service.compactor;
   if (compactor == nullptr) return call.reply.error("ERR the server runs with --no-journal");
-  if (!call.store().accepts_writes()) return call.reply.error(kJournalFailing);
+  if (call.service.journal_fails()) return call.reply.error(kJournalFailing);
   if (compactor->active())
     return call.reply.error("ERR Background append only file rewriting already in progress");
   compactor->begin();
@@ -32,7 +32,7 @@ void shut_down(const Call& call) {
     return call.reply.error(kSyntaxError);
   if (given("force") == 0 && given("save") > 0 && call.service.journal == nullptr)
     return call.reply.error("ERR nothing can be saved, since the server runs with --no-journal");
-  if (given("force") == 0 && !call.store().accepts_writes())
+  if (given("force") == 0 && call.service.journal_fails())
     return call.reply.error("ERR the journal is failing; SHUTDOWN FORCE stops the server all the same");
   spdlog::info("client {} sent SHUTDOWN", call.client.id);
   if (call.service.journal != nullptr) call.service.journal->settle();

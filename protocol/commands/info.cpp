@@ -8,6 +8,7 @@
 #include "protocol/commands/identity.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "protocol/replication/replication.hpp"
 #include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
 #include "store/journal/compactor.hpp"
@@ -50,6 +51,7 @@ void add_server(Report& report, const Service& service) {
   report.add("arch_bits", 64);
   report.add("multiplexing_api", "epoll");
   report.add("process_id", ::getpid());
+  report.add("run_id", service.run_id);
   report.add("tcp_port", service.settings.port);
   report.add("uptime_in_seconds", uptime);
   report.add("uptime_in_days", uptime / 86400);
@@ -73,9 +75,9 @@ void add_memory(Report& report, const Service& service) {
 
 void add_persistence(Report& report, const Service& service) {
   const Journal* journal = service.journal;
-  report.add("loading", 0);
+  report.add("loading", service.is_loading ? 1 : 0);
   report.add("journal_enabled", journal != nullptr ? 1 : 0);
-  report.add("journal_status", journal == nullptr || journal->accepts_writes() ? "ok" : "failed");
+  report.add("journal_status", service.journal_fails() ? "failed" : "ok");
   if (journal == nullptr) return;
   report.add("journal_fsync", settings::shown(service.settings, "appendfsync"));
   report.add("journal_bytes", journal->writer().bytes());
@@ -84,7 +86,7 @@ void add_persistence(Report& report, const Service& service) {
   report.add("journal_compactions", service.compactor->completed());
   // Under Redis's names too, which are the ones that monitoring knows.
   report.add("aof_enabled", 1);
-  report.add("aof_last_write_status", journal->accepts_writes() ? "ok" : "err");
+  report.add("aof_last_write_status", service.journal_fails() ? "err" : "ok");
   report.add("aof_current_size", journal->writer().bytes());
 }
 
@@ -98,6 +100,8 @@ void add_statistics(Report& report, Service& service) {
   report.add("total_commands_processed", statistics.work.commands);
   report.add("total_net_input_bytes", statistics.input_bytes);
   report.add("total_net_output_bytes", statistics.output_bytes);
+  report.add("sync_full", service.uses_replication() ? service.replication().replicas.copies : 0);
+  report.add("sync_partial_ok", service.uses_replication() ? service.replication().replicas.resumptions : 0);
   report.add("expired_keys", service.diagnosis->expired_keys());
   report.add("evicted_keys", service.diagnosis->evicted_keys());
   report.add("evicted_clients", statistics.evicted_clients);
@@ -132,6 +136,7 @@ void add_keyspace(Report& report, const Store& store) {
 void info(const Call& call) {
   const Service& service = call.service;
   Report report(call.args.subspan(1));
+  const auto field = [&](std::string_view name, std::string_view value) { report.add(name, value); };
   if (report.section("Server")) add_server(report, service);
   if (report.section("Clients")) {
     report.add("connected_clients", service.statistics.connected_clients);
@@ -145,11 +150,10 @@ void info(const Call& call) {
   if (report.section("Persistence")) add_persistence(report, service);
   if (report.section("Stats")) add_statistics(report, call.service);
   if (report.section("Replication")) {
-    report.add("role", "master");
-    report.add("connected_slaves", 0);
+    service.uses_replication() ? call.service.replication().describe(field)
+                               : Replication(call.service).describe(field);
   }
   if (report.section("CPU")) add_cpu(report);
-  const auto field = [&](std::string_view name, std::string_view value) { report.add(name, value); };
   if (report.section("Commandstats", false)) service.diagnosis->list_commands(field);
   if (report.section("Errorstats")) service.diagnosis->list_errors(field);
   if (report.section("Cluster")) report.add("cluster_enabled", 0);

@@ -54,6 +54,7 @@ void unsubscribe(const Call& call) {
 
 template <Kind kKind>
 void publish(const Call& call) {
+  call.relay_message();
   if (!call.service.uses_messaging() || channels_of(call).empty()) return call.reply.integer(0);
   call.attempt.make_undoable(call);
   call.reply.integer(static_cast<std::int64_t>(channels_of(call).publish(kKind, call.args[1], call.args[2])));

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "protocol/endpoint.hpp"
 #include "store/eviction/hand.hpp"
 
 namespace miftah {
 
 enum class Fsync;
+enum class WaitForReplica : std::uint8_t { Auto, Always, Never };
 
 constexpr int kKeepaliveSeconds = 300;
 
@@ -26,6 +28,8 @@ struct Settings {
   std::chrono::seconds idle_timeout{0};              // 0 for never
   std::chrono::microseconds slow_threshold{10'000};  // negative for no slow log
   std::size_t slow_log_length = 128;
+  WaitForReplica wait_for_replica = WaitForReplica::Auto;
+  std::int64_t replica_priority = 100;
 
   // Fixed once the server runs.
   std::uint16_t port = 7878;
@@ -35,6 +39,9 @@ struct Settings {
   std::string tls_cert_file;
   std::string tls_key_file;
   std::string tls_ca_cert_file;
+  std::optional<Endpoint> replica_of;
+  std::optional<Endpoint> announce;
+  std::string cluster_map;
   std::string directory = "miftah-data";
   bool allow_anonymous = false;
   bool inline_redis = false;

@@ -16,11 +16,12 @@ using Text = std::string_view;
 constexpr std::size_t kLongestPassword = 4 * kKiB;
 constexpr std::int64_t kLongestScriptMillis = 1'000'000'000;
 
-// These two are in the order of their enums.
+// These three are in the order of their enums.
 constexpr auto kFsyncNames = std::to_array<Text>({"everysec", "always"});
 constexpr auto kPolicyNames = std::to_array<Text>({"noeviction", "allkeys-lru", "volatile-lru"});
 
 constexpr auto kInlineNames = std::to_array<Text>({"line", "redis"});
+constexpr auto kWaitNames = std::to_array<Text>({"auto", "always", "never"});
 constexpr auto kLogLevels =
     std::to_array<Text>({"debug", "info", "warning", "warn", "error", "off", "verbose", "notice", "nothing"});
 
@@ -96,6 +97,11 @@ void write_slow_log_length(Settings& settings, Text text) {
 
 void write_events(Settings& settings, Text text) {
   settings.keyspace_events = event_classes(text);
+}
+
+Endpoint endpoint(Text text) {
+  if (const std::optional<Endpoint> parsed = Endpoint::parse(text)) return *parsed;
+  throw BadValue(fmt::format("'{}' is not HOST:PORT", text));
 }
 
 // In the order of --help.
@@ -230,6 +236,28 @@ constexpr auto kTable = std::to_array<Setting>({
    .read = [](const Settings& s) { return std::to_string(s.slow_log_length); },
    .write = write_slow_log_length,
    .apply = [](Service& service) { service.diagnosis->slow_log.trim(service.settings.slow_log_length); }},
+
+  {.flag = {"replicaof", "HOST:PORT", "Follow that primary, with this server's own password and TLS settings",
+            [](Settings& s, Text text) { s.replica_of = endpoint(text); }}},
+
+  {.name = "wait-for-replica",
+   .flag = {"wait-for-replica", "auto|always|never", "Whether replies wait for the replicas (default auto)",
+            [](Settings& s, Text text) { s.wait_for_replica = WaitForReplica(choice(text, kWaitNames)); }},
+   .read = [](const Settings& s) { return std::string(kWaitNames[std::to_underlying(s.wait_for_replica)]); },
+   .write = [](Settings& s, Text text) { s.wait_for_replica = WaitForReplica(redis_choice(text, kWaitNames)); },
+   .apply = [](Service& service) {
+     if (service.settings.wait_for_replica == WaitForReplica::Always) service.replication();
+   }},
+
+  {.name = "replica-priority",
+   .alias = "slave-priority",
+   .flag = {"replica-priority", "N", "Sentinel promotes the lowest first, and never 0 (default 100)",
+            [](Settings& s, Text text) { s.replica_priority = std::int64_t(whole_number(text, 0, INT32_MAX)); }},
+   .read = [](const Settings& s) { return std::to_string(s.replica_priority); },
+   .write = [](Settings& s, Text text) { s.replica_priority = redis_integer(text, 0, INT32_MAX); }},
+
+  {.flag = {"announce", "HOST:PORT", "The address that Sentinel and cluster clients are given",
+            [](Settings& s, Text text) { s.announce = endpoint(text); }}},
 
   {.name = "loglevel",
    .flag = {"loglevel", "LEVEL", "Least severe messages to log: debug, info (default), warning, error or off",

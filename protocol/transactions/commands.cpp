@@ -63,7 +63,7 @@ void exec(const Call& call) {
   if (transaction.doomed()) {
     call.reply.error("EXECABORT Transaction discarded because of previous errors.");
   } else if (transaction.writes() && !call.attempt.writable) {
-    return call.reject(kJournalFailing);
+    return call.reject(call.service.write_refusal());
   } else if (transaction.watched_key_changed()) {
     call.reply.null_array();
   } else {

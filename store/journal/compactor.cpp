@@ -24,15 +24,41 @@ std::uint64_t Compactor::debt() const {
 bool Compactor::has_work() const {
   // Unless clients press, remove and copy no faster than the disk.
   if (journal_.has_obsolete_file()) return !journal_.is_removing_file() || debt() * kPace >= kFileBytes;
-  if (!can_copy()) return false;
+  if (!can_copy() || importing_) return false;
   if (walk_) return debt() > 0 || journal_.unsynced_bytes() < 2 * kFileBytes || !journal_.accepts_writes();
   return !journal_.is_moving_start() && journal_.writer().bytes() > kGrowth * store_.record_bytes() + kLeeway;
 }
 
 void Compactor::begin() {
+  if (importing_) return;
   walk_.reset();
-  if (journal_.begin_copy()) walk_.emplace(store_, [this](const Change& change) { journal_.copy(change); });
   paid_until_ = journal_.client_bytes();
+  if (!journal_.begin_copy()) return;
+  copy_notes();
+  walk_.emplace(store_, [this](const Change& change) { journal_.copy(change); });
+}
+
+void Compactor::copy_notes() {
+  for (std::size_t number = 0; number < kNotes; ++number) {
+    const std::string& text = store_.note(static_cast<Note>(number));
+    if (!text.empty() || importing_)
+      journal_.copy({.kind = Change::Kind::Note, .bytes = text, .number = number});
+  }
+}
+
+bool Compactor::begin_import() {
+  walk_.reset();
+  if (!journal_.begin_replacement()) return false;
+  store_.record_to(nullptr);
+  return importing_ = true;
+}
+
+// If the journal has failed meanwhile, it is mended from the store, as at any other time.
+void Compactor::end_import() {
+  copy_notes();
+  importing_ = false;
+  store_.record_to(&journal_);
+  if (journal_.health() == Journal::Health::Rewriting) journal_.end_copy();
 }
 
 void Compactor::step() {
@@ -58,10 +84,6 @@ void Compactor::step() {
   }
   if (!walk_->done() || !can_copy()) return;
   walk_.reset();
-  for (std::size_t number = 0; number < kNotes; ++number) {
-    const std::string& text = store_.note(static_cast<Note>(number));
-    if (!text.empty()) journal_.copy({.kind = Change::Kind::Note, .bytes = text, .number = number});
-  }
   journal_.end_copy();
   ++completed_;
   spdlog::debug("compacted the journal");
@@ -79,6 +101,7 @@ bool Compactor::run_to_end() {
 }
 
 bool Compactor::close_journal() {
+  if (importing_) return true;  // the unfinished frame does not count
   journal_.check_files();
   if (journal_.health() == Journal::Health::Stalled) journal_.retry();
   journal_.settle();

@@ -20,18 +20,28 @@ class Compactor {
   // For a clean stop: syncs the journal, after mending it if it is failing. False if that fails.
   [[nodiscard]] bool close_journal();
 
-  bool active() const { return walk_ || journal_.is_moving_start() || journal_.has_obsolete_file(); }
+  // For a replica's full copy, whose changes are given to Journal::copy(). The journal keeps its old keys
+  // until the new ones are whole and synced, and the store does not record to it meanwhile.
+  [[nodiscard]] bool begin_import();
+  void end_import();
+  bool is_importing() const { return importing_; }
+
+  bool active() const {
+    return walk_ || importing_ || journal_.is_moving_start() || journal_.has_obsolete_file();
+  }
   std::uint64_t completed() const { return completed_; }
 
  private:
   bool can_copy() const;
   std::uint64_t debt() const;
+  void copy_notes();
 
   Store& store_;
   Journal& journal_;
   std::optional<StoreWalk> walk_;
   std::uint64_t paid_until_ = 0;  // in the journal's count of client bytes
   std::uint64_t completed_ = 0;
+  bool importing_ = false;
 };
 
 }  // namespace miftah

@@ -18,7 +18,8 @@ constexpr std::size_t kFileHeaderBytes = kMagic.size() + sizeof kFormatVersion;
 constexpr std::size_t kFileBytes = 4 * kMiB;
 // A longer string is recorded as zeros and then patches of this size, and a longer element in parts.
 constexpr std::size_t kMaxChangeValue = 128 * kKiB;
-constexpr std::size_t kMaxChangeBytes = 48 + kMaxKeyBytes + kMaxChangeValue;
+constexpr std::size_t kMaxChangeFraming = 48;
+constexpr std::size_t kMaxChangeBytes = kMaxChangeFraming + kMaxKeyBytes + kMaxChangeValue;
 
 using FileNumber = std::uint64_t;
 
@@ -58,6 +59,43 @@ struct PieceHeader {
   std::uint64_t header_checksum;
 };
 static_assert(sizeof(PieceHeader) == 48, "it is written as it lies in memory");
+
+// Passes a change on as one or more that are short enough to encode.
+template <typename PassOn>
+void in_parts(const Change& change, PassOn pass_on) {
+  using Kind = Change::Kind;
+  if (change.field.size() + change.bytes.size() <= kMaxChangeValue) [[likely]] {
+    return pass_on(change);
+  }
+  Change rest = change;
+  if (change.kind >= Kind::Whole) {
+    for (std::string_view* text : {&rest.field, &rest.bytes}) {
+      for (; !text->empty(); text->remove_prefix(std::min(text->size(), kMaxChangeValue))) {
+        pass_on(Change{.kind = Kind::Part,
+                       .bytes = text->substr(0, kMaxChangeValue),
+                       .number = text == &rest.bytes ? 1U : 0U});
+      }
+    }
+    return pass_on(rest);
+  }
+  if (change.kind == Kind::Set) {
+    pass_on(Change{.kind = Kind::Zeros,
+                   .db = change.db,
+                   .key = change.key,
+                   .number = change.bytes.size(),
+                   .deadline = change.deadline});
+  }
+  // Last part first, so that replay grows the value once.
+  for (std::size_t end = change.bytes.size(); end > 0;) {
+    const std::size_t size = std::min(end, kMaxChangeValue);
+    end -= size;
+    pass_on(Change{.kind = Kind::Patch,
+                   .db = change.db,
+                   .key = change.key,
+                   .bytes = change.bytes.substr(end, size),
+                   .number = change.number + end});
+  }
+}
 
 // A change to a collection leaves out its key if that is `last_key`, the one before it in the same piece.
 

@@ -34,39 +34,7 @@ Journal::Journal(Directory& directory, const Tail& tail, Fsync fsync)
 }
 
 void Journal::copy(const Change& change) {
-  if (change.field.size() + change.bytes.size() <= kMaxChangeValue) [[likely]] {
-    return gather(change);
-  }
-  if (change.kind >= Change::Kind::Whole) return gather_in_parts(change);
-
-  if (change.kind == Change::Kind::Set) {
-    gather({.kind = Change::Kind::Zeros,
-            .db = change.db,
-            .key = change.key,
-            .number = change.bytes.size(),
-            .deadline = change.deadline});
-  }
-  // Last part first, so that replay grows the value once.
-  for (std::size_t end = change.bytes.size(); end > 0;) {
-    const std::size_t size = std::min(end, kMaxChangeValue);
-    end -= size;
-    gather({.kind = Change::Kind::Patch,
-            .db = change.db,
-            .key = change.key,
-            .bytes = change.bytes.substr(end, size),
-            .number = change.number + end});
-  }
-}
-
-void Journal::gather_in_parts(Change change) {
-  for (std::string_view* text : {&change.field, &change.bytes}) {
-    for (; !text->empty(); text->remove_prefix(std::min(text->size(), kMaxChangeValue))) {
-      gather({.kind = Change::Kind::Part,
-              .bytes = text->substr(0, kMaxChangeValue),
-              .number = text == &change.bytes ? 1U : 0U});
-    }
-  }
-  gather(change);
+  in_parts(change, [this](const Change& part) { gather(part); });
 }
 
 void Journal::gather(const Change& change) {
@@ -213,6 +181,13 @@ bool Journal::begin_copy() {
     copy({.kind = Change::Kind::Flush, .db = db});
   }
   return true;
+}
+
+bool Journal::begin_replacement() {
+  settle();
+  health_ = Health::Broken;
+  fail(Health::Broken, "replace", 0);  // which cuts back, and now says nothing
+  return begin_copy();
 }
 
 void Journal::end_copy() {

@@ -62,6 +62,8 @@ class Journal {
 
   [[nodiscard]] bool begin_copy();
   [[gnu::noinline]] void copy(const Change& change);
+  // The same for a copy of other keys, which count only once it is whole. It may be begun again.
+  [[nodiscard]] bool begin_replacement();
   void end_copy();
   bool is_moving_start() const { return new_start_ || obsolete_below_ < writer_.tail().first_file; }
   bool has_obsolete_file() const { return writer_.oldest_file() < obsolete_below_; }
@@ -79,6 +81,7 @@ class Journal {
   Fsync fsync() const { return fsync_; }
   void set_fsync(Fsync fsync) { fsync_ = fsync; }
   const Writer& writer() const { return writer_; }
+  std::uint64_t appended() const { return appended_; }
   std::uint64_t client_bytes() const { return client_bytes_; }
   std::uint64_t unsynced_bytes() const { return appended_ - synced_; }
 
@@ -103,7 +106,6 @@ class Journal {
 
   char* payload() const { return buffer_.get() + Writer::kHeadroom; }
   void gather(const Change& change);
-  void gather_in_parts(Change change);
   void spill();
   bool end_frame_before(Tentative& tentative);
   void take_back();

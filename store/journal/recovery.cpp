@@ -183,6 +183,7 @@ std::unique_ptr<Journal> recover(Directory& directory, Store& store, const Recov
   store.record_to(journal.get());
   // The log does not say that these keys are gone, so it must be replaced, or they could come back.
   if (store.counters().evicted + store.counters().expired > 0) {
+    store.note_inexact_offset();
     spdlog::warn("dropped {} keys to fit --maxmemory", store.counters().evicted + store.counters().expired);
     if (!Compactor(store, *journal).run_to_end()) throw std::runtime_error("cannot rewrite the journal");
   }

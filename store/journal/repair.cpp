@@ -69,6 +69,7 @@ std::string repair(Directory directory, Store& store, const Progress& progress) 
   const auto& [last_file, last_size] = *survey.sizes.rbegin();
   if (reached < Position{last_file, last_size}) report += describe_gap(reached, {last_file, last_size});
 
+  store.note_inexact_offset();
   // The copy goes after the damaged files, which count until it is whole and synced.
   const fs::path originals = keep_originals(directory, survey);
   fs::remove(directory.backup_note());

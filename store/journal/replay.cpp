@@ -7,9 +7,8 @@
 #include "store/collections/transfer.hpp"
 
 namespace miftah {
-namespace {
 
-bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& handle) {
+bool for_each_change(std::string_view payload, Store& store, const ChangeHandler& handle) {
   std::array<Change, kLookahead> changes{};
   std::array<Key, kLookahead> keys;
   for (std::string_view last_key; !payload.empty();) {
@@ -26,11 +25,8 @@ bool replay_piece(std::string_view payload, Store& store, const ChangeHandler& h
       return true;
     });
   }
-  while (store.free_some_flushed()) continue;
   return true;
 }
-
-}  // namespace
 
 void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
             const Progress& progress, const ChangeHandler& handle) {
@@ -51,15 +47,18 @@ void replay(const Directory& directory, const Survey& survey, Survey::Run run, S
     const std::string_view rest = reader->read(place.offset, sizeof(PieceHeader));
     const auto header = rest.size() >= sizeof(PieceHeader) ? load<PieceHeader>(rest.data()) : PieceHeader{};
     if (!header.sound_at(place) ||
-        !replay_piece(reader->read(place.offset + sizeof header, header.size), store, handle)) {
+        !for_each_change(reader->read(place.offset + sizeof header, header.size), store, handle)) {
       throw std::runtime_error(fmt::format("{} holds a malformed frame at offset {}",
                                            directory.path_of(place.file).string(), place.offset));
     }
+    while (store.free_some_flushed()) continue;
     place = header.next(place);
   }
 }
 
 void Applier::apply(const Change& change, const Key& key) {
+  is_past_offset_ = change.kind != Change::Kind::Note ||
+                    (is_past_offset_ && change.number != std::to_underlying(Note::Offset));
   switch (change.kind) {
     case Change::Kind::Set: return store_.set(key, change.bytes, change.deadline);
     case Change::Kind::Zeros: return store_.set_zeros(key, change.number, change.deadline);
@@ -85,6 +84,7 @@ void Applier::apply(const Change& change, const Key& key) {
 }
 
 std::size_t Applier::finish() {
+  if (is_past_offset_) store_.note_inexact_offset();
   return drop_partial_collections(store_);
 }
 

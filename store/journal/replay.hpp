@@ -7,6 +7,9 @@ namespace miftah {
 
 using ChangeHandler = std::function<void(const Change& change, const Key& key)>;
 
+// False if one is malformed.
+bool for_each_change(std::string_view payload, Store& store, const ChangeHandler& handle);
+
 // Reads the changes of a surveyed run in order. Throws if one is malformed despite its checksum.
 void replay(const Directory& directory, const Survey& survey, Survey::Run run, Store& store,
             const Progress& progress, const ChangeHandler& handle);
@@ -27,6 +30,7 @@ class Applier {
 
  private:
   Store& store_;
+  bool is_past_offset_ = false;  // keys have changed since the offset was noted
   // The parts of the next change.
   Buffer field_;
   Buffer bytes_;

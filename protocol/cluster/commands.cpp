@@ -1,0 +1,7 @@
+#include "protocol/commands/commands.hpp"
+
+namespace miftah::commands {
+
+constinit const CommandRows kClusterRows = {};
+
+}  // namespace miftah::commands

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+
+#include "protocol/replication/follower.hpp"
+#include "protocol/replication/quorum.hpp"
+
+namespace miftah {
+
+// The door to replication, in either role. It is made at its first use.
+class Replication {
+ public:
+  using Instant = Room::Instant;
+
+  // Takes up the role that the directory or the flags give, unless that is a primary that never had a
+  // replica.
+  static void start(Service& service);
+
+  explicit Replication(Service& service);
+  Replication(const Replication&) = delete;
+  Replication& operator=(const Replication&) = delete;
+  ~Replication() { stream.stop_leading(); }
+
+  // Follows that primary, or none. Returns an error, or nothing.
+  std::string change_role(const std::optional<Endpoint>& primary);
+
+  // Around each commit of the journal.
+  void before_commit();
+  void after_commit();
+  // A polled task.
+  Instant next_turn(Instant now) const;
+  void take_turn(Instant now);
+
+  // For INFO.
+  void describe(const std::function<void(std::string_view, std::string_view)>& field) const;
+
+  ChangeStream stream;
+  Replicas replicas;
+  Quorum quorum;
+  std::optional<Follower> follower;
+
+ private:
+  void follow(const Endpoint& primary);
+
+  Service& service_;
+  Instant next_beat_;
+};
+
+}  // namespace miftah
