@@ -57,7 +57,8 @@ void Monitors::add(Client& client) {
 }
 
 void Monitors::forget(Client& client) {
-  if (std::exchange(client.monitors, false)) std::erase(clients_, &client);
+  if (!client.monitors) return;
+  client.monitors = false;
 }
 
 void Monitors::show(const Call& call) {
