@@ -59,6 +59,7 @@ void Monitors::add(Client& client) {
 void Monitors::forget(Client& client) {
   if (!client.monitors) return;
   client.monitors = false;
+  std::erase(clients_, &client);
 }
 
 void Monitors::show(const Call& call) {
