@@ -10,8 +10,9 @@
 
 namespace miftah::test {
 
+inline const bool kServerIsSanitized = std::getenv("SANITIZED") != nullptr;
 // ASan's shadow memory and quarantine dwarf what the server holds itself.
-inline const bool kResidentMemoryIsMeaningful = std::getenv("SANITIZED") == nullptr;
+inline const bool kResidentMemoryIsMeaningful = !kServerIsSanitized;
 
 // The program that the environment variable SERVER names.
 std::filesystem::path server_program();
