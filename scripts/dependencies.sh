@@ -8,6 +8,7 @@ case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cro
   test) wanted=(netcat-openbsd) ;;
   lint) "$0" build; wanted=(clang-22 libclang-rt-22-dev clang-tidy-22 clang-format-22 shellcheck flake8 mypy) ;;
   compat) wanted=(openssl haproxy libfaketime python3 nutcracker prometheus-redis-exporter redis-tools ruby-sidekiq ruby-activesupport
+                  redis-sentinel iproute2 nftables
                   php-cli php-redis php-symfony-{cache,lock} php-illuminate-{cache,events,queue,redis}) ;;
   fuzz) wanted=(clang-22 libclang-rt-22-dev) ;;
   bench) wanted=(openssl python3 memcached) ;;
@@ -40,7 +41,7 @@ as_root=()
 
 # Debian starts a package's service on installing it, but the tests start their own copies.
 for package in "${missing[@]}"; do
-  if [[ -d /run/systemd/system && $package =~ ^(haproxy|nutcracker|prometheus-redis-exporter|memcached)$ ]]; then
+  if [[ -d /run/systemd/system && $package =~ ^(haproxy|nutcracker|prometheus-redis-exporter|redis-sentinel|memcached)$ ]]; then
     "${as_root[@]}" systemctl disable --now "$package"
   fi
 done

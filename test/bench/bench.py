@@ -17,6 +17,7 @@ import journal_rows
 import memory_rows
 import message_rows
 import pause_rows
+import replica_rows
 import speed_rows
 import tls_rows
 import trace_rows
@@ -69,7 +70,8 @@ def choose_rows(arguments: argparse.Namespace) -> list[Row]:
     keys = arguments.keys
     rows = [memory_rows.usual(keys), *speed_rows.rows(keys), *journal_rows.rows(keys),
             *pause_rows.rows(keys), *memory_rows.rows(keys), *collection_rows.rows(keys),
-            *message_rows.rows(keys), *tls_rows.rows(), *map(trace_rows.row, arguments.trace)]
+            *message_rows.rows(keys), *tls_rows.rows(), *replica_rows.rows(keys),
+            *map(trace_rows.row, arguments.trace)]
     wanted = arguments.only or re.compile("" if arguments.full else HEADLINE)
     if chosen := [row for row in rows if wanted.search(row.name)]:
         return chosen

@@ -116,6 +116,11 @@ class Server:
                                              stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                                              preexec_fn=self._confine)
 
+    def join_client(self) -> None:
+        """Moves it to the core of the load generator, which is this program's."""
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
+            os.sched_setaffinity(int(thread), os.sched_getaffinity(0))
+
     def await_ready(self) -> None:
         give_up = time.monotonic() + 120
         while self._process.poll() is None and time.monotonic() < give_up:
@@ -148,8 +153,8 @@ class Server:
         with Client(self.address) as client:
             return client.call(*words)
 
-    def info(self) -> dict[str, str]:
-        lines = self.call("INFO").decode().splitlines()
+    def info(self, *sections: str) -> dict[str, str]:
+        lines = self.call("INFO", *sections).decode().splitlines()
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
     def compactions(self) -> int:
