@@ -21,8 +21,9 @@ sentinel down-after-milliseconds {name} {down_after}
 sentinel failover-timeout {name} 3000
 """
 # In milliseconds. By default it takes Sentinel some 20 s to turn an old primary into a replica, and one that
-# a busy machine holds up for 2 s does nothing for 30.
-TIMERS = "info-period 300 publish-period 300 ask-period 200 tilt-trigger 60000"
+# a busy machine holds up for 2 s does nothing for 30. It connects to a new primary only after a ping period,
+# so with a down-after time that short it would take the new one for dead too.
+TIMERS = "ping-period 200 info-period 300 publish-period 300 ask-period 200 tilt-trigger 60000"
 
 
 class Member:
