@@ -223,6 +223,15 @@ void Connections::wake_named() {
   workspace_.service.woken.clear();
 }
 
+void Connections::flush_replicas() {
+  constexpr int kTurns = 64;  // enough to fill a socket's buffer
+  for (const auto& connection : by_descriptor_) {
+    for (int turn = 0; turn < kTurns && connection && connection->session().client().is_replica; ++turn) {
+      take_turn(*connection);
+    }
+  }
+}
+
 std::vector<Peer> Connections::list_peers() {
   std::vector<Peer> peers;
   for (const auto& connection : by_descriptor_) {

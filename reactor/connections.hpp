@@ -29,6 +29,8 @@ class Connections : private Clients {
   void make_room(Instant now, Instant until);
   // Gives a turn to the clients that commands or tasks have named.
   void wake_named();
+  // Sends replicas what is still owed to them, as far as their sockets take it.
+  void flush_replicas();
 
   // By descriptor, so some are null.
   std::span<const std::unique_ptr<Connection>> all() const { return by_descriptor_; }

@@ -67,6 +67,8 @@ void Loop::run() {
     now = Clock::now();
     meter_.record(start, now);
   }
+  // Or this server would be ahead of its successor, and need a full copy to follow it.
+  connections_.flush_replicas();
 }
 
 // Replies go out only after the changes that they report are in the journal, and on the replicas.
