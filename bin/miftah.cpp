@@ -6,6 +6,7 @@
 #include "bin/options.hpp"
 #include "bin/systemd.hpp"
 #include "bin/tasks.hpp"
+#include "protocol/cluster/cluster.hpp"
 #include "protocol/replication/replication.hpp"
 #include "protocol/settings/memory_limit.hpp"
 #include "protocol/settings/table.hpp"
@@ -146,6 +147,7 @@ int serve(Settings options, const Signals& signals) {
   service.journal = journal.get();
   service.compactor = compactor ? &*compactor : nullptr;
   settings::put_in_force(service, options);
+  Cluster::start(service);
   Replication::start(service);
   spawn_store_tasks(executor, service);
 
@@ -158,6 +160,7 @@ int serve(Settings options, const Signals& signals) {
   release_start_up_code();
   Loop(service, executor, signals, std::move(listeners), max_sockets, tls.get(), [&] {
     reread_secrets(service.settings, tls.get());
+    if (service.cluster) reread("cluster map", [&] { service.cluster->reread(); });
   }).run();
   tell_systemd("STOPPING=1");
 

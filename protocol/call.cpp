@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "protocol/cluster/cluster.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/diagnosis/handler.hpp"
 #include "protocol/messaging/messaging.hpp"
@@ -100,6 +101,7 @@ std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name)
   if (call.client.mode.subscribed && call.speaks(Dialect::Resp2) && !spec.is(kWhileSubscribed))
     return reject_subscriber(call);
   if (has_overlong_key(call)) return call.reject("ERR key is too long: the limit is 65535 bytes");
+  if (call.service.cluster && !call.service.cluster->admits(call)) return;
   if (spec.writes() && !call.attempt.writable) return reject_write(call);
   if (call.client.queueing() && !spec.is(kNotQueued)) return queue(call);
   run(call);
@@ -131,6 +133,7 @@ void Call::publish_miss(const Key& wanted) const {
 
 void Call::relay_message() const {
   if (service.uses_replication()) service.replication().replicas.relay_message(*this);
+  if (service.cluster) service.cluster->relay_message(*this);
 }
 
 void Call::reject(std::string_view error) const {

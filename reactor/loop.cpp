@@ -9,6 +9,7 @@
 #include "protocol/replication/replication.hpp"
 #include "reactor/idle_timeout.hpp"
 #include "reactor/links/primary_link.hpp"
+#include "reactor/links/shard_links.hpp"
 
 namespace miftah {
 namespace {
@@ -43,6 +44,7 @@ Loop::Loop(Service& service, Executor& executor, const Signals& signals, std::ve
   require(watching, "cannot set up epoll");
   executor.spawn(std::make_unique<IdleTimeout>(service, connections_));
   executor.spawn(std::make_unique<PrimaryLink>(service, dialer_));
+  if (service.cluster) executor.spawn(std::make_unique<ShardLinks>(service, dialer_));
 }
 
 void Loop::run() {

@@ -2,13 +2,17 @@
 """Copies the keys of every database, with their deadlines, between miftah and Redis or Valkey, either way.
 
 The source is only read. A key that the target already has is overwritten, so a run can be repeated.
+The address of any server in a cluster stands for the whole cluster.
 Credentials come from the environment: SOURCE_PASSWORD, SOURCE_USERNAME, TARGET_PASSWORD (or else
 MIFTAH_PASSWORD) and TARGET_USERNAME.
 The exit status is 0 if everything was copied, 3 if something was left behind, and 1 after an error.
 """
 
 import argparse
+import binascii
 import contextlib
+import functools
+import itertools
 import os
 import re
 import socket
@@ -20,6 +24,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 DATABASES = 16
+SLOTS = 16384
 MAX_KEY_BYTES = 65535
 MAX_VALUE_BYTES = 64 << 20
 PART_ELEMENTS = 1000
@@ -141,6 +146,52 @@ class Connection:
         if self._input.read(2) != b"\r\n":
             raise ConnectionError("the connection was closed")
         return value
+
+
+class Servers:
+    """One server, or the primaries of the cluster that it belongs to."""
+
+    def __init__(self, address: str, username: str | None, password: str | None) -> None:
+        given = Connection(address, username, password)
+        facts = given.pipeline([["INFO", "cluster"]])[0]  # a user who only writes may not be allowed to ask
+        self.is_cluster = isinstance(facts, bytes) and b"cluster_enabled:1" in facts
+        self.databases = 1 if self.is_cluster else DATABASES
+        self.primaries = [given]
+        self._owners: dict[int, Connection] = {}
+        if not self.is_cluster:
+            return
+        reached: dict[str, Connection] = {}
+        for first, last, (host, port, *_), *_ in given.call("CLUSTER", "SLOTS"):
+            # Redis gives no host where it means the one that was asked.
+            primary = f"{host.decode() if host else address.rpartition(':')[0]}:{port}"
+            if primary not in reached:
+                reached[primary] = Connection(primary, username, password)
+            self._owners |= dict.fromkeys(range(first, last + 1), reached[primary])
+        if len(self._owners) < SLOTS:
+            raise Failure(f"{address}: some of the cluster's slots have no shard")
+        self.primaries = list(reached.values())
+
+    def divide(self, names: list[bytes]) -> dict[Connection, list[bytes]]:
+        """The names, by the server that is to hold them."""
+        shares: dict[Connection, list[bytes]] = {}
+        for name in names:
+            owner = self._owners[slot_of(name)] if self.is_cluster else self.primaries[0]
+            shares.setdefault(owner, []).append(name)
+        return shares
+
+    def beside(self, name: bytes, other: bytes) -> bytes:
+        """A form of `other` that one command may use together with `name`."""
+        return b"%b{%b}" % (other, tag_for(slot_of(name))) if self.is_cluster else other
+
+
+def slot_of(name: bytes) -> int:
+    tag, closed, _ = name.partition(b"{")[2].partition(b"}")
+    return binascii.crc_hqx(tag if tag and closed else name, 0) % SLOTS
+
+
+@functools.cache
+def tag_for(slot: int) -> bytes:
+    return next(tag for tag in (b"%d" % number for number in itertools.count()) if slot_of(tag) == slot)
 
 
 def connect(address: str) -> socket.socket:
@@ -306,10 +357,11 @@ class Report:
 class Importer:
     """A key that has expired or been deleted since the scan is no loss, so it is not a skip."""
 
-    def __init__(self, source: Connection, target: Connection) -> None:
-        self.report = Report()
+    def __init__(self, source: Connection, targets: Servers, report: Report) -> None:
+        self.report = report
         self._source = Source(source)
-        self._target = target
+        self._targets = targets
+        self._target = targets.primaries[0]  # of the keys in hand
         self._unfinished = f"miftah-import:{uuid.uuid4()}".encode()
 
     def copy_all(self) -> None:
@@ -320,19 +372,24 @@ class Importer:
 
     def _copy_database(self, database: int) -> None:
         self._source.connection.call("SELECT", database)
-        if database >= DATABASES:
+        last = self._targets.databases - 1
+        if database > last:
             for names in self._source.scan("SCAN"):
                 for name in names:
-                    self.report.skip(name, f"in database {database} (the last is {DATABASES - 1})")
+                    self.report.skip(name, f"in database {database} (the last is {last})")
             return
         self._target.call("SELECT", database)
         for names in self._source.scan("SCAN"):
-            keys = list(self._copyable(names))
-            for batch in batches((key for key in keys if not key.is_large()), lambda key: key.size):
-                self._copy_whole(batch)
-            for key in filter(Key.is_large, keys):
-                with self._skipping(key):
-                    self._copy_in_parts(key)
+            for target, share in self._targets.divide(names).items():
+                self._target = target
+                self._copy(list(self._copyable(share)))
+
+    def _copy(self, keys: list[Key]) -> None:
+        for batch in batches((key for key in keys if not key.is_large()), lambda key: key.size):
+            self._copy_whole(batch)
+        for key in filter(Key.is_large, keys):
+            with self._skipping(key):
+                self._copy_in_parts(key)
 
     @contextlib.contextmanager
     def _skipping(self, key: Key) -> Iterator[None]:
@@ -388,7 +445,7 @@ class Importer:
 
     def _copy_in_parts(self, key: Key) -> None:
         """Builds the key under another name, so that nobody sees half of it."""
-        unfinished = self._unfinished
+        unfinished = self._targets.beside(key.name, self._unfinished)
         latest: list[Element] = []
         has_field_deadlines = False
         try:
@@ -431,18 +488,20 @@ def main() -> int:
     parser.add_argument("target", help="the same")
     arguments = parser.parse_args()
     setting = os.environ.get
+    report = Report()
     try:
-        source = Connection(arguments.source, setting("SOURCE_USERNAME"), setting("SOURCE_PASSWORD"))
+        sources = Servers(arguments.source, setting("SOURCE_USERNAME"), setting("SOURCE_PASSWORD"))
         password = setting("TARGET_PASSWORD", setting("MIFTAH_PASSWORD"))
-        importer = Importer(source, Connection(arguments.target, setting("TARGET_USERNAME"), password))
+        targets = Servers(arguments.target, setting("TARGET_USERNAME"), password)
         try:
-            importer.copy_all()
+            for source in sources.primaries:
+                Importer(source, targets, report).copy_all()
         finally:
-            print(importer.report, flush=True)
+            print(report, flush=True)
     except (Failure, KeyboardInterrupt) as cause:
         print(f"import stopped: {str(cause) or 'interrupted'}", file=sys.stderr)
         return 1
-    return EXIT_SKIPPED if importer.report.lost_any() else 0
+    return EXIT_SKIPPED if report.lost_any() else 0
 
 
 if __name__ == "__main__":

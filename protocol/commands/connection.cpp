@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "protocol/cluster/cluster.hpp"
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
@@ -41,7 +42,7 @@ void describe_server(const Call& call) {
   reply.integer(call.client.mode.dialect == Dialect::Resp3 ? 3 : 2);
   reply.text("id");
   reply.integer(static_cast<std::int64_t>(call.client.id));
-  field("mode", "standalone");
+  field("mode", call.service.cluster ? "cluster" : "standalone");
   field("role", call.service.is_replica() ? "replica" : "master");
   reply.text("modules");
   reply.array(0);
@@ -118,6 +119,7 @@ void reset(const Call& call) {
   if (client.labels) set_label(call, Label::Name, {});
   if (call.service.uses_messaging()) call.service.messaging().forget(client);
   call.service.diagnosis->forget(client);
+  if (call.service.cluster) call.service.cluster->allow_stale_reads(client, false);
   client.transaction.reset();
   const bool is_skipped = client.mode.replies == Client::Replies::Skip;
   client.mode = {.dialect = Dialect::Resp2,
@@ -127,8 +129,13 @@ void reset(const Call& call) {
   call.reply.status("RESET");
 }
 
-// There are no replicas, so every connection may read and write already.
+// Outside a cluster, a replica serves reads without being asked.
+template <bool kReadOnly>
 void choose_access(const Call& call) {
+  Cluster* cluster = call.service.cluster.get();
+  if (cluster != nullptr && &call.client == &call.attempt.request->client)  // not a script's own
+    call.attempt.when_done(
+        [cluster, &client = call.client] { cluster->allow_stale_reads(client, kReadOnly); });
   call.reply.ok();
 }
 
@@ -157,8 +164,8 @@ constexpr auto kRows = std::to_array<CommandSpec>({
   {"auth",      1, kMany, kNoKeys, NoData, auth, kBeforeAuth | kNoScript | kEndsInText, "AUTH <password>"},
   {"hello",     0, kMany, kNoKeys, NoData, hello, kBeforeAuth | kNoScript},
   {"reset",     0, 0,     kNoKeys, NoData, reset, kBeforeAuth | kNotQueued | kNoScript | kWhileSubscribed},
-  {"readonly",  0, 0,     kNoKeys, NoData, choose_access},
-  {"readwrite", 0, 0,     kNoKeys, NoData, choose_access},
+  {"readonly",  0, 0,     kNoKeys, NoData, choose_access<true>},
+  {"readwrite", 0, 0,     kNoKeys, NoData, choose_access<false>},
   {"help",      0, 1,     kNoKeys, NoData, help, kLineOnly, "HELP [<command>]"},
 });
 // clang-format on

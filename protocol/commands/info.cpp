@@ -47,7 +47,7 @@ void add_server(Report& report, const Service& service) {
   report.add("redis_version", kRedisVersion);
   report.add("server_name", "miftah");
   report.add("miftah_version", MIFTAH_VERSION);
-  report.add("redis_mode", "standalone");
+  report.add("redis_mode", service.cluster ? "cluster" : "standalone");
   report.add("arch_bits", 64);
   report.add("multiplexing_api", "epoll");
   report.add("process_id", ::getpid());
@@ -156,7 +156,7 @@ void info(const Call& call) {
   if (report.section("CPU")) add_cpu(report);
   if (report.section("Commandstats", false)) service.diagnosis->list_commands(field);
   if (report.section("Errorstats")) service.diagnosis->list_errors(field);
-  if (report.section("Cluster")) report.add("cluster_enabled", 0);
+  if (report.section("Cluster")) report.add("cluster_enabled", service.cluster ? 1 : 0);
   if (report.section("Keyspace")) add_keyspace(report, service.store);
   call.reply.verbatim(report.text());
 }

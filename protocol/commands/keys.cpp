@@ -82,7 +82,7 @@ void rename_key(const Call& call) {
 std::optional<Db> read_db(const Call& call, std::size_t index) {
   const std::optional<std::int64_t> db = call.integer(index);
   if (!db) return std::nullopt;
-  if (*db >= 0 && *db < kDatabases) return static_cast<Db>(*db);
+  if (*db >= 0 && *db < (call.service.cluster ? 1 : kDatabases)) return static_cast<Db>(*db);
   call.reply.error(std::in_range<std::int32_t>(*db)
                        ? "ERR DB index is out of range"
                        : "ERR value is out of range, value must between -2147483648 and 2147483647");
@@ -176,7 +176,8 @@ void keys(const Call& call) {
   if (earlier != nullptr || cursor < kEndCursor) {
     const Buffer& text = keep_slice(call, start, cursor, count).text;
     if (cursor < kEndCursor) return;
-    text.blob() ? output.append(Slice{.blob = Blob(text.blob().run()), .size = text.size()}) : output.append(text.view());
+    text.blob() ? output.append(Slice{.blob = Blob(text.blob().run()), .size = text.size()})
+                : output.append(text.view());
   }
   if (!call.speaks(Dialect::Line)) return call.reply.array_at(start, count);
   count == 0 ? call.reply.null() : output.append("\n");

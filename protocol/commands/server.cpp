@@ -21,6 +21,8 @@ void describe(const CommandSpec& spec, Reply& reply) {
   if (spec.writes()) flags.emplace_back("write");
   if (spec.effect == Effect::Reads) flags.emplace_back("readonly");
   if (spec.effect == Effect::Adds) flags.emplace_back("denyoom");
+  // Cluster clients route these by their channel.
+  if (spec.is(kPublishes) || spec.name.ends_with("subscribe")) flags.emplace_back("pubsub");
   if (spec.is(kNoScript)) flags.emplace_back("noscript");
   if (spec.is(kBeforeAuth)) flags.emplace_back("no_auth");
   if (spec.keys.count_at != 0) flags.emplace_back("movablekeys");

@@ -6,6 +6,7 @@
 #include <list>
 #include <unordered_map>
 
+#include "protocol/cluster/cluster.hpp"
 #include "protocol/lua/interpreter.hpp"
 #include "protocol/text.hpp"
 
@@ -127,7 +128,8 @@ Script* Scripts::load(const Call& call, std::string_view source, Origin origin) 
   Script& script = added.emplace_back(Script{.digest = digest,
                                              .origin = origin,
                                              .source = std::pmr::string(source, &memory_),
-                                             .writes = shebang.writes});
+                                             .writes = shebang.writes,
+                                             .slots = shebang.slots});
   with_interpreter([&](Interpreter& interpreter) {
     if (!interpreter.compile(call, script)) return;
     call.attempt.when_undone([this, digest] {
@@ -144,6 +146,7 @@ void Scripts::run(const Call& call, Script& script, Access access, Args keys, Ar
   if (access == Access::ReadOnly && script.writes == Writes::Maybe) {
     return call.reply.error("ERR Can not execute a script with write flag using *_ro command.");
   }
+  if (call.service.cluster && !call.service.cluster->admits_script(call, script.slots)) return;
   if (script.writes == Writes::Never) access = Access::ReadOnly;
   with_interpreter([&](Interpreter& interpreter) {
     if (script.function != 0 || interpreter.compile(call, script))

@@ -29,6 +29,7 @@ struct Script {
   Origin origin;
   std::pmr::string source;
   Writes writes = Writes::Undeclared;
+  Slots slots = Slots::Any;
   int function = 0;  // its compiled form in the present interpreter, or 0
 };
 

@@ -36,6 +36,7 @@ Shebang read_shebang(std::string_view source) {
 
   const std::string_view engine = take_word(line).substr(2);
   Writes writes = Writes::Maybe;
+  Slots slots = Slots::One;
   while (!line.empty()) {
     const std::string_view option = take_word(line);
     if (!option.starts_with(kFlagsOption)) return refusal("Unknown lua shebang option", option);
@@ -44,10 +45,12 @@ Shebang read_shebang(std::string_view source) {
       const std::string_view flag = option.substr(at, option.find(',', at) - at);
       if (std::ranges::count(kFlags, flag) == 0) return refusal("Unexpected flag in script shebang", flag);
       if (flag == "no-writes") writes = Writes::Never;
+      if (flag == "no-cluster") slots = Slots::None;
+      if (flag == "allow-cross-slot-keys" && slots == Slots::One) slots = Slots::Any;
       at += flag.size() + 1;
     }
   }
-  if (is_word(engine, "lua")) return {.writes = writes};
+  if (is_word(engine, "lua")) return {.writes = writes, .slots = slots};
   return {.error = fmt::format("ERR Could not find scripting engine '{}'", printable(engine))};
 }
 

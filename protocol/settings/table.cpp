@@ -256,6 +256,9 @@ constexpr auto kTable = std::to_array<Setting>({
    .read = [](const Settings& s) { return std::to_string(s.replica_priority); },
    .write = [](Settings& s, Text text) { s.replica_priority = redis_integer(text, 0, INT32_MAX); }},
 
+  {.flag = {"cluster-map", "PATH", "Serve as part of the cluster that this file describes",
+            [](Settings& s, Text text) { s.cluster_map = text; }}},
+
   {.flag = {"announce", "HOST:PORT", "The address that Sentinel and cluster clients are given",
             [](Settings& s, Text text) { s.announce = endpoint(text); }}},
 

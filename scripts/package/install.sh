@@ -27,6 +27,7 @@ put_template() {
 put 755 "$binary" "$prefix/bin/miftah"
 put 755 "$here/../backup.sh" "$prefix/bin/miftah-backup"
 put 755 "$here/../import_from_redis.py" "$prefix/bin/miftah-import"
+put 755 "$here/../remap.sh" "$prefix/bin/miftah-remap"
 put 755 "$here/../shards.sh" "$prefix/bin/miftah-shards"
 put 644 "$here/../nutcracker.yml" "$prefix/share/miftah/nutcracker.yml"
 for manual in "$here"/*.1.in; do put_template "$manual" "$prefix/share/man/man1/$(basename "$manual" .in)"; done

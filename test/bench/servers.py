@@ -39,6 +39,7 @@ class Setup:
     evict_mib: int = 0
     unix: bool = False
     tls: bool = False  # on the port; it needs `unix` too
+    shard: bool = False  # of a cluster, with every slot
     peers: tuple[str, ...] = PEERS  # those that can do the work
 
 
@@ -75,6 +76,8 @@ class Server:
         self.certificate = self._directory / "cert.pem"
         if setup.tls:
             subprocess.run(MAKE_CERTIFICATE.split(), cwd=self._directory, check=True, capture_output=True)
+        if setup.shard:
+            (self._directory / "map").write_text(f"0-16383 127.0.0.1:{self.port}\n")
         self._spawn()
         self.empty_resident = 0
 
@@ -99,6 +102,7 @@ class Server:
             flags += f" --maxmemory {setup.evict_mib}mb"
             flags += " --evict" if self.name in BUILDS else " --maxmemory-policy allkeys-lru"
         if self.name in BUILDS:
+            flags += " --cluster-map map" if setup.shard else ""
             return (flags + (f" --fsync {setup.fsync}" if setup.fsync else " --no-journal")).split()
         if setup.fsync:
             flags += f" --appendonly yes --appendfsync {setup.fsync}"

@@ -22,7 +22,7 @@ def test_every_tool_that_the_docs_name_is_installed_with_a_manual(prefix):
     assert {path.stem for path in (prefix / "share/man/man1").iterdir()} == tools
 
 
-@pytest.mark.parametrize("tool", ["miftah-backup", "miftah-import", "miftah-shards"])
+@pytest.mark.parametrize("tool", ["miftah-backup", "miftah-import", "miftah-remap", "miftah-shards"])
 def test_help_shows_the_installed_name(prefix, tool):
     assert run(prefix / "bin" / tool, "--help").stdout.startswith(f"usage: {tool} ")
 

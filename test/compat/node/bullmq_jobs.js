@@ -1,16 +1,23 @@
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
-const { test } = require('node:test');
+const { after, test } = require('node:test');
 const { FlowProducer, Queue, QueueEvents, Worker } = require('bullmq');
+const { Cluster } = require('ioredis');
 const { until } = require('./waiting');
 
-const connection = { port: Number(process.env.PORT) };
+const port = Number(process.env.PORT);
+const isCluster = 'CLUSTER' in process.env;
+// In a cluster, a tag in the prefix keeps a queue's keys in one slot.
+const options = isCluster
+  ? { connection: new Cluster([{ port }], { redisOptions: { maxRetriesPerRequest: null } }), prefix: '{bull}' }
+  : { connection: { port } };
+if (isCluster) after(() => options.connection.disconnect());
 
 // A queue, its events and two workers, for the length of one test.
 async function open(t, name, processor) {
-  const queue = new Queue(name, { connection });
-  const events = new QueueEvents(name, { connection, lastEventId: '0' });
-  const workers = [new Worker(name, processor, { connection }), new Worker(name, processor, { connection })];
+  const queue = new Queue(name, options);
+  const events = new QueueEvents(name, { ...options, lastEventId: '0' });
+  const workers = [new Worker(name, processor, options), new Worker(name, processor, options)];
   const parts = [...workers, events, queue];
   const errors = [];
   for (const part of parts) part.on('error', (error) => errors.push(error));
@@ -74,7 +81,7 @@ test('a paused queue keeps its jobs, and resumes with the most urgent', async (t
 
 test('a parent job gets the results of its children', async (t) => {
   const { events } = await open(t, 'sums', async (job) => job.data?.n ?? Object.values(await job.getChildrenValues()));
-  const flows = new FlowProducer({ connection });
+  const flows = new FlowProducer(options);
   t.after(() => flows.close());
   const children = [1, 2, 3].map((n) => ({ name: 'part', queueName: 'sums', data: { n } }));
   const { job } = await flows.add({ name: 'whole', queueName: 'sums', children });

@@ -1,6 +1,6 @@
 // Connects with the library that LIBRARY names, to PORT, for the length of one test.
 const Redis = require('ioredis');
-const { createClient } = require('redis');
+const { createClient, createCluster } = require('redis');
 
 const port = Number(process.env.PORT);
 const isNodeRedis = process.env.LIBRARY === 'node-redis';
@@ -13,4 +13,12 @@ async function connect(test, settings = {}) {
   return client;
 }
 
-module.exports = { connect, isNodeRedis };
+async function connectToCluster(test) {
+  const client = isNodeRedis
+    ? await createCluster({ rootNodes: [{ url: `redis://127.0.0.1:${port}` }] }).connect()
+    : new Redis.Cluster([{ port }]);
+  test.after(() => (isNodeRedis ? client.destroy() : client.disconnect()));
+  return client;
+}
+
+module.exports = { connect, connectToCluster, isNodeRedis };
