@@ -1,7 +1,9 @@
 """Rows with one replica, beside Valkey with one. Two cores are assumed, so a replica shares the client's."""
 
+import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -46,6 +48,11 @@ def await_replica(primary: Server, replica: Server) -> None:
         time.sleep(POLL)
 
 
+def follow(primary: Server, replica: Server) -> None:
+    replica.call("REPLICAOF", "127.0.0.1", primary.port)
+    await_replica(primary, replica)
+
+
 def writing(setup: Setup) -> Row:
     def trial(bench: Bench, replicas: dict[str, Server], mode: str, depth: int, primary: Server) -> Sample:
         replica, writes = replicas[primary.name], int(3_000_000 * bench.seconds)
@@ -63,9 +70,9 @@ def writing(setup: Setup) -> Row:
         fleet = bench.borrow_fleet(setup)
         replicas = {primary.name: start_replica(bench, primary) for primary in fleet}
         for primary in fleet:
-            replicas[primary.name].call("REPLICAOF", "127.0.0.1", primary.port)
-            await_replica(primary, replicas[primary.name])
+            follow(primary, replicas[primary.name])
             replicas[primary.name].settle()
+        copies = [primary.info()["sync_full"] for primary in fleet]
 
         samples = bench.compare(fleet, partial(trial, bench, replicas, "never", 64))
         yield throughput("replica-set-never", "SET, 64 in flight, one replica that is not waited for",
@@ -77,8 +84,7 @@ def writing(setup: Setup) -> Row:
         samples = bench.compare(fleet, partial(trial, bench, replicas, "auto", 16))
         yield throughput("replica-set-auto", "SET, 16 in flight, one replica that only miftah waits for",
                          samples, 1, by_wall_clock=True)
-        for primary in fleet:
-            expect(primary.info()["sync_full"], "1", f"{primary.name}'s full copies")
+        expect([primary.info()["sync_full"] for primary in fleet], copies, "the counts of full copies")
 
     return Row("replica-set", measure)
 
@@ -86,26 +92,21 @@ def writing(setup: Setup) -> Row:
 def copying(setup: Setup) -> Row:
     def trial(bench: Bench, primary: Server) -> Sample:
         replica = start_replica(bench, primary)
-        next_look = 0.0
-
-        def is_done(_: int, elapsed: float) -> bool:
-            nonlocal next_look
-            if elapsed < next_look:
-                return False
-            next_look = elapsed + POLL
-            return has_caught_up(primary, replica)
-
-        await_host(bench)
-        with Client(primary.address) as client:
+        os.sched_setscheduler(replica.pid, os.SCHED_IDLE, os.sched_param(0))  # or it delays the bystander
+        with Client(primary.address) as client, ThreadPoolExecutor() as aside:
             client.call("PING")
-            replica.call("REPLICAOF", "127.0.0.1", primary.port)
-            sample = watch(client, is_done, PATIENCE)
+            copy = aside.submit(follow, primary, replica)
+            sample = watch(client, lambda *_: copy.done(), PATIENCE)
+        copy.result()
         expect(int(replica.call("DBSIZE")), setup.keys, f"the keys of {primary.name}'s replica")
-        replica.close()
+        replica.call("REPLICAOF", "NO", "ONE")  # ending it would free memory, which stalls a virtual machine
+        replica.settle()
         return sample
 
     def measure(bench: Bench) -> Iterator[Result]:
-        samples = bench.compare(bench.borrow_fleet(setup), partial(trial, bench))
+        fleet = bench.fleet(setup)
+        await_host(bench)
+        samples = bench.compare(fleet, partial(trial, bench))
         work = f"full copy of {number(setup.keys)} keys"
         yield quicker("replica-copy", f"A {work}, with no start delay", "seconds",
                       column(samples, "seconds"), 3)
@@ -115,4 +116,4 @@ def copying(setup: Setup) -> Row:
 
 
 def rows(keys: int) -> list[Row]:
-    return [writing(beside_valkey(keys)), copying(beside_valkey(keys))]
+    return [copying(beside_valkey(keys)), writing(beside_valkey(keys))]
