@@ -33,7 +33,8 @@ std::size_t Follower::room_for_keys() const {
 }
 
 bool Follower::wants_link() const {
-  return !service_.journal_fails() && service_.settings.max_memory > too_small_limit_;
+  return !service_.journal_fails() && service_.settings.max_memory > too_small_limit_ &&
+         std::chrono::steady_clock::now() >= rests_until_;
 }
 
 std::string Follower::greet() {
@@ -42,7 +43,7 @@ std::string Follower::greet() {
   stage_ = Stage::Greeting;
   awaited_replies_ = settings.password.empty() ? 1 : 2;
   // The note is empty until the first link after being told to follow.
-  const bool may_lose_data = service_.journal == nullptr || store.size() == 0 || service_.is_loading ||
+  const bool may_lose_data = service_.journal == nullptr || (store.size() == 0 && !service_.is_loading) ||
                              store.note(Note::Followed) != primary_.text();
   const bool is_exact = stream_.is_exact() && (!service_.is_loading || has_whole_copy_);
   return auth_request(settings) +
@@ -69,7 +70,10 @@ std::expected<std::size_t, std::string> Follower::take(std::string_view input) {
     for (; const auto piece = PieceView::at_front_of(rest); rest.remove_prefix(piece->whole.size()))
       take_piece(*piece);
   } catch (const std::bad_alloc&) {
-    if (stage_ == Stage::Copying) too_small_limit_ = service_.settings.max_memory;
+    const Memory& memory = service_.store.memory();
+    const bool keys_fill_it = memory.stored() > memory.buffers();  // and not clients, who may yet give way
+    if (stage_ == Stage::Copying && keys_fill_it) too_small_limit_ = service_.settings.max_memory;
+    rests_until_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
     error = fmt::format("its data needs a maxmemory of more than {}mb", service_.settings.max_memory / kMiB);
   } catch (const std::runtime_error& failure) {
     error = failure.what();

@@ -22,7 +22,9 @@ class Follower {
   const Endpoint& primary() const { return primary_; }
   Stage stage() const { return stage_; }
   // 0 while it must not be promoted.
-  std::int64_t priority() const { return service_.is_loading ? 0 : service_.settings.replica_priority; }
+  std::int64_t priority() const {
+    return service_.is_loading || stream_.history().empty() ? 0 : service_.settings.replica_priority;
+  }
   std::optional<Millis> down_since() const { return down_since_; }
 
   // False while trying would be in vain.
@@ -66,6 +68,7 @@ class Follower {
   std::optional<std::uint64_t> acknowledged_;
   bool has_whole_copy_ = false;
   std::size_t too_small_limit_ = 0;  // with which a full copy has failed
+  Room::Instant rests_until_;
   std::optional<Millis> down_since_;
   std::string failure_;  // the last that was logged
 };

@@ -17,7 +17,11 @@ class Quorum {
   void review(Instant now);
 
   // The offset that a reply made now must wait for.
-  std::uint64_t ticket() const { return safe_ == kAll || is_short_ ? 0 : stream_.backlog.end(); }
+  std::uint64_t ticket() const {
+    if (safe_ == kAll) return 0;
+    if (is_short_) return service_.wrote ? lost_until_ : 0;  // reads go on
+    return stream_.backlog.end();
+  }
   Gate gate(std::uint64_t ticket) const;
   // Under `always`, while a replica is missing.
   bool is_short() const { return is_short_; }

@@ -15,9 +15,11 @@ void write_header(Output& output, Piece kind, std::size_t size) {
   if (char* at = output.room(kPieceHeader)) output.wrote(put_piece_header(at, kind, size));
 }
 
-// The next step waits until the last one's mail is on its way, which keeps a copy within the limit.
+// The next step waits until earlier mail is on its way, which keeps a copy within the limit.
 bool is_ready_for_more(const Replica& replica) {
-  return replica.copy && !replica.client->mailbox && !replica.client->killed && !replica.client->leaving;
+  if (!replica.copy || replica.client->killed || replica.client->leaving) return false;
+  const std::unique_ptr<Mailbox>& box = replica.client->mailbox;
+  return !box || box->mail.size() < Backlog::kChunkBytes;
 }
 
 }  // namespace
@@ -35,9 +37,8 @@ std::string Replicas::admit(Client& client, const Greeting& greeting) {
            "data; "
            "REPLICAOF replaces the replica's data with the primary's";
   }
-  if (const std::size_t needed = service_.store.record_bytes(); !resumes && needed > greeting.room) {
-    return fmt::format("OOM the primary's keys need a maxmemory of about {}mb",
-                       service_.store.memory().stored() / kMiB * 8 / 7 + 10);
+  if (const std::size_t needed = service_.store.memory().stored(); !resumes && needed > greeting.room) {
+    return fmt::format("OOM the primary's keys need a maxmemory of about {}mb", needed / kMiB * 8 / 7 + 10);
   }
 
   auto known = std::ranges::find(all, greeting.endpoint, &Replica::endpoint);
@@ -50,7 +51,8 @@ std::string Replicas::admit(Client& client, const Greeting& greeting) {
   client.is_replica = true;
   replica.copy.reset();
   replica.sent = resumes ? greeting.offset : stream_.offset();
-  if (!replica.counts_from) replica.acknowledged.reset();
+  replica.acknowledged =
+      resumes ? std::min(replica.acknowledged, std::optional(greeting.offset)) : std::nullopt;
   ++(resumes ? resumptions : copies);
   spdlog::info("replica {} {}", replica.endpoint.text(), resumes ? "resumes" : "gets a full copy");
   post(replica, resumes ? Piece::Resume : Piece::CopyBegin,

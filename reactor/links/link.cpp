@@ -2,10 +2,9 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <spdlog/spdlog.h>
 
 #include <cstring>
-
-#include "reactor/address.hpp"
 
 namespace miftah {
 namespace {
@@ -16,13 +15,17 @@ constexpr std::size_t kBytesPerTurn = 128 * kKiB;
 
 void Link::open(const Endpoint& endpoint) {
   close();
-  std::vector<Address> addresses;
-  try {
-    addresses = Address::resolve(endpoint.host);
-  } catch (const std::runtime_error&) {
-    return fail("its name cannot be resolved");
+  if (endpoint != resolved_ || std::chrono::steady_clock::now() > resolved_at_ + std::chrono::seconds(10)) {
+    if (std::exchange(resolved_, endpoint) != endpoint) addresses_.clear();
+    try {
+      addresses_ = Address::resolve(endpoint.host);
+    } catch (const std::runtime_error& error) {
+      spdlog::debug("{}", error.what());  // any earlier addresses may still do
+    }
+    resolved_at_ = std::chrono::steady_clock::now();
   }
-  Address& address = addresses[attempts_++ % addresses.size()];
+  if (addresses_.empty()) return fail("its name cannot be resolved");
+  Address& address = addresses_[attempts_++ % addresses_.size()];
   address.set_port(endpoint.port);
   Descriptor opened(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   const int on = 1;

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "protocol/endpoint.hpp"
+#include "reactor/address.hpp"
 #include "reactor/socket.hpp"
 #include "store/memory/buffer.hpp"
 
@@ -29,7 +30,8 @@ class Link {
   Link& operator=(const Link&) = delete;
   ~Link() { close(); }
 
-  // Looking up a host's name holds the server up. If it has several addresses, each call tries the next.
+  // Looking up a host's name holds the server up, so it is done seldom. If it has several addresses, each
+  // call tries the next.
   void open(const Endpoint& endpoint);
   // Empties both buffers.
   void close();
@@ -50,6 +52,9 @@ class Link {
 
   Dialer& dialer_;
   std::optional<Socket> socket_;
+  Endpoint resolved_;
+  std::vector<Address> addresses_;
+  std::chrono::steady_clock::time_point resolved_at_;
   std::size_t attempts_ = 0;
   std::string failure_;
 };

@@ -105,6 +105,17 @@ TEST_CASE("a primary that is made a replica fails its blocked and waiting client
   replica.server.signal(SIGCONT);
 }
 
+TEST_CASE("a write in the same breath as a demotion is not acknowledged") {
+  Connected primary({"--no-journal", "--wait-for-replica", "always"});
+  Connected replica(following(primary));
+  await_counting(primary.client);
+  replica.server.signal(SIGSTOP);
+  CHECK_THROWS_AS(primary.client.transact(
+                      {{"SET", "a", "1"}, {"REPLICAOF", "127.0.0.1", std::to_string(replica.server.port())}}),
+                  Disconnected);
+  replica.server.signal(SIGCONT);
+}
+
 TEST_CASE("a break, a restart of either side and a failover all resume without a full copy") {
   const TempDir first_dir;
   const TempDir second_dir;
