@@ -232,6 +232,7 @@ bool Journal::restore_directory() {
 }
 
 void Journal::fail(Health health, const char* action, int error) {
+  has_failed_ |= error != 0;
   if (accepts_writes()) {
     spdlog::error("cannot {} the journal: {}; refusing writes, serving reads, and retrying every second",
                   action, std::strerror(error));
@@ -256,7 +257,7 @@ void Journal::resume() {
   health_ = Health::Sound;
   sync_failed_ = false;
   fallback_ = written_;
-  spdlog::info("the journal works again; accepting writes");
+  if (std::exchange(has_failed_, false)) spdlog::info("the journal works again; accepting writes");
 }
 
 }  // namespace miftah

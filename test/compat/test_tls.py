@@ -255,6 +255,19 @@ def test_unusable_flags_stop_the_start(identity):
         assert cause in run(SERVER, "--port", 0, "--no-journal", *flags, check=False).stdout
 
 
+def test_a_replica_follows_only_a_primary_that_it_trusts(identity, tmp_path):
+    with start(identity, "--tls-ca-cert-file", identity.cert) as primary:
+        following = ["--replicaof", f"{HOST}:{primary.port}"]
+        with start(Identity(tmp_path, "stranger"), *following) as stranger:
+            stranger.await_line("certificate")
+        shown = {"ssl_certfile": identity.cert, "ssl_keyfile": identity.key}
+        with start(identity, "--tls-ca-cert-file", identity.cert, *following) as replica:
+            writer = primary.client(**shown)
+            writer.set("large", "v" * 3_000_000)
+            assert writer.wait(1, 0) == 1
+            assert replica.client(**shown).strlen("large") == 3_000_000
+
+
 def client_hello(identity):
     hello = ssl.MemoryBIO()
     with pytest.raises(ssl.SSLWantReadError):
