@@ -2,6 +2,7 @@
 
 #include "protocol/call.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
+#include "store/replication/backlog.hpp"
 
 namespace miftah {
 namespace {
@@ -87,6 +88,7 @@ void Attempt::forget_actions() {
 
 void Attempt::keep(Store& store) {
   if (store.has_begun()) store.keep();
+  if (store.feeds() && store.backlog().frame_bytes() > kBlobBytes) store.backlog().end_frame();
   unsettled_ = false;
   for (const auto& action : when_done_) action();
   forget_actions();

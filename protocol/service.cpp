@@ -11,6 +11,7 @@ namespace miftah {
 Service::Service(Store& the_store, WhenFull when_full) : store(the_store), room(the_store, when_full) {
   room.free_idle = [this] {
     if (scripts_) scripts_->drop_interpreter();
+    if (replication_) replication_->free_idle();
   };
   diagnosis = std::make_unique<Diagnosis>(*this);
   run_id = random_id();

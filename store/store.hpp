@@ -47,6 +47,7 @@ class Store {
   void record_to(Journal* journal) { journal_ = journal; }
   void feed(Backlog* backlog) { backlog_ = backlog; }
   bool feeds() const { return backlog_ != nullptr; }
+  Backlog& backlog() const { return *backlog_; }
   void tell(Listener* listener) { listener_ = listener; }
   // Eviction needs to know which keys are in use, which costs a little on each hit.
   void set_when_full(WhenFull when_full) { when_full_ = when_full; }

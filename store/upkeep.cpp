@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/memory/machine.hpp"
+#include "store/replication/backlog.hpp"
 #include "store/store.hpp"
 
 namespace miftah {
@@ -78,6 +79,7 @@ bool Store::evict_one(std::span<const std::uint64_t> spared_ids) {
     const bool is_due = victim.deadline() < now_;
     ++(is_due ? counters_.expired : counters_.evicted);
     remove(key, slot, is_due ? Change::Cause::Deadline : Change::Cause::Eviction);
+    if (backlog_ != nullptr) backlog_->end_frame();
     return true;
   }
   return false;

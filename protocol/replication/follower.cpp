@@ -149,14 +149,21 @@ void Follower::end_copy(std::string_view slots) {
   has_whole_copy_ = true;
 }
 
-// Only the primary expires and evicts, so all that can give way here is what has been flushed.
+// Only the primary expires and evicts, so all that can give way here is what has been flushed, and the
+// backlog.
 template <typename Work>
 void Follower::with_room(Work work) {
-  for (;;) {
+  for (bool is_last_try = false;;) {
     try {
       return work();
     } catch (const NoRoom&) {
-      if (service_.store.has_begun() || !service_.store.free_some_flushed()) throw;
+      if (service_.store.has_begun()) throw;
+      const std::uint64_t oldest = stream_.backlog.begin();
+      if (!service_.store.free_some_flushed())
+        stream_.backlog.forget_before(std::min(oldest + Backlog::kChunkBytes, stream_.offset()));
+      if (!service_.store.has_flushed() && stream_.backlog.begin() == oldest &&
+          std::exchange(is_last_try, true))
+        throw;
     }
   }
 }

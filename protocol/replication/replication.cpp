@@ -128,6 +128,10 @@ void Replication::take_turn(Instant now) {
   replicas.send_time();
 }
 
+void Replication::free_idle() {
+  if (stream.leads() && replicas.all.empty()) stream.let_go();
+}
+
 // Sentinel reads these names.
 void Replication::describe(const std::function<void(std::string_view, std::string_view)>& field) const {
   const auto number = [&](std::string_view name, auto value) { field(name, std::to_string(value)); };

@@ -31,6 +31,8 @@ class Replication {
   Instant next_turn(Instant now) const;
   void take_turn(Instant now);
 
+  void free_idle();
+
   // For INFO.
   void describe(const std::function<void(std::string_view, std::string_view)>& field) const;
 

@@ -27,6 +27,12 @@ void ChangeStream::stop_leading() {
   leads_ = false;
 }
 
+void ChangeStream::let_go() {
+  stop_leading();
+  backlog.restart_at(offset_);
+  is_exact_ = false;
+}
+
 void ChangeStream::join(History history, std::uint64_t offset) {
   history_ = std::move(history);
   if (offset != offset_ || !is_exact_) backlog.restart_at(offset);

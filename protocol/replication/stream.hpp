@@ -21,6 +21,8 @@ class ChangeStream {
   // From now on the store's changes make up the stream.
   void lead();
   void stop_leading();
+  // For a primary without replicas that needs the memory. Any that return will need a full copy.
+  void let_go();
   bool leads() const { return leads_; }
   void join(History history, std::uint64_t offset);
 

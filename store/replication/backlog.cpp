@@ -8,7 +8,7 @@ static_assert(kPieceHeader + kMaxChangeBytes <= Backlog::kChunkBytes);
 
 void Backlog::restart_at(std::uint64_t offset) {
   chunks_.clear();
-  end_ = offset;
+  end_ = frame_start_ = offset;
   close_piece();
 }
 
@@ -42,6 +42,14 @@ void Backlog::add_piece(std::string_view whole) {
   close_piece();
 }
 
+void Backlog::end_frame() {
+  const Memory::Overdraft overdraft(memory_, true);
+  std::array<char, kPieceHeader> header;
+  put_piece_header(header.data(), Piece::FrameEnd, 0);
+  add_piece({header.data(), header.size()});
+  frame_start_ = end_;
+}
+
 void Backlog::end_tentative(bool kept) {
   if (kept || end_ == tentative_.end) return;
   cut_back(tentative_.end);
@@ -52,6 +60,7 @@ void Backlog::end_tentative(bool kept) {
 void Backlog::cut_back(std::uint64_t offset) {
   while (!chunks_.empty() && chunks_.back().start >= offset) chunks_.pop_back();
   end_ = offset;
+  frame_start_ = std::min(frame_start_, offset);
   if (!chunks_.empty()) chunks_.back().end = offset;
   close_piece();
 }

@@ -34,7 +34,7 @@ struct PieceView {
 // The latest part of a stream of changes, as pieces. An offset counts the bytes of the whole stream.
 class Backlog {
  public:
-  static constexpr std::size_t kChunkBytes = 256 * kKiB;
+  static constexpr std::size_t kChunkBytes = 260 * kKiB;  // two parts of a large value
 
   Backlog(Memory& memory, Piece kind) : memory_(memory), kind_(kind) {}
 
@@ -45,6 +45,10 @@ class Backlog {
   // These may throw NoRoom. A piece must fit a chunk.
   void add(const Change& change);
   void add_piece(std::string_view whole);
+  // Only between commands. It cannot fail. A replica applies a frame as one attempt, so the memory that a
+  // frame frees serves only later ones.
+  void end_frame();
+  std::size_t frame_bytes() const { return end_ - std::min(end_, frame_start_); }
   // Later changes go into another piece.
   void close_piece() { open_ = nullptr; }
 
@@ -84,6 +88,7 @@ class Backlog {
   Piece kind_;
   std::deque<Chunk> chunks_;
   std::uint64_t end_ = 0;
+  std::uint64_t frame_start_ = 0;
   char* open_ = nullptr;  // the header of the piece that changes are added to
   std::optional<std::string_view> last_key_;
   Mark tentative_;

@@ -127,6 +127,21 @@ TEST_CASE("a full primary stays within its limit while it is copied, and while a
   if (kResidentMemoryIsMeaningful) CHECK(primary.server.peak_resident_bytes() <= 48 * kMiB);
 }
 
+TEST_CASE("a replica with its primary's limit keeps up with a full cache of large values") {
+  const Words limited{"--no-journal", "--maxmemory", "32mb", "--evict", "--wait-for-replica", "always"};
+  Connected primary(limited);
+  Connected replica(following(primary, limited));
+  await_counting(primary.client);
+  for (const size_t size : {256 * kKiB, kMiB, 4 * kMiB, 300 * kKiB, 7 * kMiB}) {
+    const auto write = [&](size_t i) { return Words{"SET", std::to_string(i % 97), std::string(size, 'v')}; };
+    const size_t count = 40 * kMiB / size;
+    REQUIRE(primary.client.count_replies(count, "+OK", write) == count);
+  }
+  CHECK(!contains(replica.server.log(), "not following"));
+  CHECK(replica.call({"DBSIZE"}) == primary.call({"DBSIZE"}));
+  if (kResidentMemoryIsMeaningful) CHECK(replica.server.peak_resident_bytes() <= 32 * kMiB);
+}
+
 TEST_CASE("a replica with too small a limit says what it needs, and does not copy in a loop") {
   Connected primary({"--no-journal", "--maxmemory", "64mb", "--wait-for-replica", "never"});
   Connected replica(following(primary, {"--no-journal", "--maxmemory", "16mb"}));
