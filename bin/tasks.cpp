@@ -75,6 +75,32 @@ class Trimming : public Task {
   Memory& memory_;
 };
 
+// Writing blocks the loop, so after a step on a slow disk it leaves the clients most of the time.
+class Compaction : public Task {
+ public:
+  Compaction(Journal& journal, Compactor& compactor) : journal_(journal), compactor_(compactor) {}
+
+  Instant next_turn(Instant now) const override {
+    return compactor_.has_work() ? std::max(now, rest_until_) : kWhenWoken;
+  }
+
+  Poll<Done> poll(Instant /*now*/) override {
+    const Instant start = Clock::now();
+    const bool is_pressed = compactor_.debt() > StoreWalk::kStepBytes;
+    compactor_.step();
+    journal_.commit();
+    const Instant end = Clock::now();
+    if (end - start > 5ms && !is_pressed)
+      rest_until_ = end + std::min<Clock::duration>(2 * (end - start), 100ms);
+    return Poll<Done>::pending();
+  }
+
+ private:
+  Journal& journal_;
+  Compactor& compactor_;
+  Instant rest_until_;
+};
+
 // Takes a step whenever there is one to take.
 template <typename HasWork, typename Step>
 class Eager : public Task {
@@ -139,7 +165,7 @@ void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compac
   using enum Journal::Health;
   spawn<Eager>(executor, [&] { return journal.sync_urgency() == Now; }, [&] { journal.start_sync(); });
   spawn<Delayed>(executor, [&] { return journal.sync_urgency() != None; }, [&] { journal.start_sync(); });
-  spawn<Eager>(executor, [&] { return compactor.has_work(); }, [&] { compactor.step(); });
+  executor.spawn(std::make_unique<Compaction>(journal, compactor));
   spawn<Delayed>(executor, [&] { return journal.health() == Stalled; }, [&] { journal.retry(); });
   spawn<Delayed>(executor, [&] { return journal.health() == Broken; }, [&] { compactor.begin(); });
 }

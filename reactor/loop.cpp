@@ -99,7 +99,17 @@ int Loop::timeout(Instant now) const {
 // Returns when the wait ended.
 Instant Loop::collect_events(int timeout_ms) {
   std::array<epoll_event, kEventsPerTurn> events;
-  const int count = ::epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, timeout_ms);
+  const auto wait = [&](int millis) {
+    return ::epoll_wait(epoll_.get(), events.data(), kEventsPerTurn, millis);
+  };
+  int count = 0;
+  const std::uint64_t commands = service_.statistics.work.commands;
+  if (timeout_ms != 0 && !service_.settings.no_polling &&
+      spin_.is_worth_trying(commands - std::exchange(commands_, commands))) {
+    for (const Instant end = Clock::now() + Spin::kLength; count == 0 && Clock::now() < end;) count = wait(0);
+    spin_.note(count != 0);
+  }
+  if (count == 0) count = wait(timeout_ms);
   const Instant woken = Clock::now();
   for (int i = 0; i < count; ++i) {
     if (connections_.note_events(events[i].data.fd, events[i].events)) continue;

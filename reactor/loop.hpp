@@ -4,6 +4,7 @@
 #include "reactor/links/link.hpp"
 #include "reactor/listener.hpp"
 #include "reactor/signals.hpp"
+#include "reactor/spin.hpp"
 #include "reactor/turn_meter.hpp"
 
 namespace miftah {
@@ -42,6 +43,8 @@ class Loop {
   Instant accept_after_;
   Throttle accept_log_;
   TurnMeter meter_;
+  Spin spin_;
+  std::uint64_t commands_ = 0;  // at the last wait
 };
 
 }  // namespace miftah

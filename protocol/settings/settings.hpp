@@ -45,6 +45,7 @@ struct Settings {
   std::string directory = "miftah-data";
   bool allow_anonymous = false;
   bool inline_redis = false;
+  bool no_polling = false;
   bool no_journal = false;
   bool repair = false;
 

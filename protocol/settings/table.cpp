@@ -262,6 +262,9 @@ constexpr auto kTable = std::to_array<Setting>({
   {.flag = {"announce", "HOST:PORT", "The address that Sentinel and cluster clients are given",
             [](Settings& s, Text text) { s.announce = endpoint(text); }}},
 
+  {.flag = {"no-polling", "", "Always sleep between requests, and never poll briefly for the next", nullptr,
+            &Settings::no_polling}},
+
   {.name = "loglevel",
    .flag = {"loglevel", "LEVEL", "Least severe messages to log: debug, info (default), warning, error or off",
             [](Settings& s, Text text) { s.log_level = kLogLevels[choice(text, kLogLevels)]; }},

@@ -26,6 +26,8 @@ class Compactor {
   void end_import();
   bool is_importing() const { return importing_; }
 
+  // What clients have written since the last step.
+  std::uint64_t debt() const;
   bool active() const {
     return walk_ || importing_ || journal_.is_moving_start() || journal_.has_obsolete_file();
   }
@@ -33,7 +35,6 @@ class Compactor {
 
  private:
   bool can_copy() const;
-  std::uint64_t debt() const;
   void copy_notes();
 
   Store& store_;
