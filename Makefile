@@ -80,7 +80,7 @@ run-fuzzer-%: $(BUILD)/fuzz-%
 soak: $(BUILD)/miftah | needs-soak ## Check ten minutes of mixed load against a model
 	SERVER=$(BUILD)/miftah python3 test/soak/soak.py $(ARGS)
 
-bench: $(BUILD)/miftah $(BUILD)/load $(BUILD)/floor | needs-bench ## Measure beside the peers; ARGS=--full for the whole table
+bench: $(BUILD)/miftah $(BUILD)/load $(BUILD)/floor $(BUILD)/slow-disk.so | needs-bench ## Measure beside the peers; ARGS=--full for the whole table
 	SERVER=$(BUILD)/miftah python3 test/bench/bench.py --build $(BUILD) $(ARGS)
 
 install: $(BUILD)/miftah ## Install under DESTDIR and PREFIX
@@ -132,7 +132,9 @@ $(BUILD)/floor: $(call objects,test/bench/floor.cpp)
 	$(LINK)
 $(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o $(CORE)
 	$(LINK) -fsanitize=fuzzer
-$(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp | needs-build
+$(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp
+$(BUILD)/slow-disk.so: test/bench/slow_disk.cpp
+$(BUILD)/disk-shim.so $(BUILD)/slow-disk.so: | needs-build
 	@mkdir -p $(@D)
 	$(CXX) -I. -std=c++23 $(WARNINGS) -O1 -shared -fPIC $< -o $@
 

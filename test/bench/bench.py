@@ -12,6 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
+import clock_disk_rows
+import clock_family_rows
+import clock_rows
 import cluster_rows
 import collection_rows
 import journal_rows
@@ -72,7 +75,8 @@ def choose_rows(arguments: argparse.Namespace) -> list[Row]:
     rows = [memory_rows.usual(keys), *speed_rows.rows(keys), *journal_rows.rows(keys),
             *pause_rows.rows(keys), *memory_rows.rows(keys), *collection_rows.rows(keys),
             *message_rows.rows(keys), *tls_rows.rows(), *replica_rows.rows(keys),
-            *cluster_rows.rows(keys), *map(trace_rows.row, arguments.trace)]
+            *cluster_rows.rows(keys), *clock_rows.rows(keys), *clock_disk_rows.rows(keys),
+            clock_family_rows.row(keys), *map(trace_rows.row, arguments.trace)]
     wanted = arguments.only or re.compile("" if arguments.full else HEADLINE)
     if chosen := [row for row in rows if wanted.search(row.name)]:
         return chosen

@@ -40,6 +40,8 @@ class Setup:
     unix: bool = False
     tls: bool = False  # on the port; it needs `unix` too
     shard: bool = False  # of a cluster, with every slot
+    own_flags: str = ""  # for miftah alone
+    preload: str = ""  # the path of a library
     peers: tuple[str, ...] = PEERS  # those that can do the work
 
 
@@ -103,6 +105,7 @@ class Server:
             flags += " --evict" if self.name in BUILDS else " --maxmemory-policy allkeys-lru"
         if self.name in BUILDS:
             flags += " --cluster-map map" if setup.shard else ""
+            flags += f" {setup.own_flags}"
             return (flags + (f" --fsync {setup.fsync}" if setup.fsync else " --no-journal")).split()
         if setup.fsync:
             flags += f" --appendonly yes --appendfsync {setup.fsync}"
@@ -115,10 +118,19 @@ class Server:
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(SOFT_DESCRIPTORS, hard), hard))
 
     def _spawn(self) -> None:
+        preload = {"LD_PRELOAD": self.setup.preload} if self.setup.preload else {}
         with open(self._directory / "log", "ab") as log:
             self._process = subprocess.Popen([self._program, *self._flags()], cwd=self._directory,
                                              stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                             preexec_fn=self._confine)
+                                             env=os.environ | preload, preexec_fn=self._confine)
+
+    def slow_disk(self, slow: bool) -> None:
+        """Switches the delay of a preloaded slow-disk.so."""
+        switch = self._directory / "slow-disk"
+        if slow:
+            switch.touch()
+        else:
+            switch.unlink()
 
     def join_client(self) -> None:
         """Moves it to the core of the load generator, which is this program's."""
@@ -164,7 +176,7 @@ class Server:
     def compactions(self) -> int:
         return int(self.info()["journal_compactions" if self.name in BUILDS else "aof_rewrites"])
 
-    def _compacting(self) -> bool:
+    def compacting(self) -> bool:
         fields = ("journal_compacting", "aof_rewrite_in_progress", "aof_rewrite_scheduled")
         return bool(self.setup.fsync) and "1" in map(self.info().get, fields)
 
@@ -178,7 +190,7 @@ class Server:
             before = self.cpu_seconds()
             time.sleep(interval)
             busy = self.cpu_seconds() - before > interval / 10 and time.monotonic() - start < patience
-            if not busy and not self._compacting():
+            if not busy and not self.compacting():
                 return
         raise BenchError(f"{self.name} is still compacting after two minutes")
 

@@ -1,12 +1,13 @@
 """Rows that count requests per CPU-second, without the journal."""
 
 import csv
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from client import Client, encode, expect
+from client import BenchError, Client, encode, expect
 from harness import Bench, Flags, Row, Trial, cost, run
 from results import Result, Sample, accept_floor, at_most, column, number, throughput
 from servers import MIB, MOST_CLIENTS, Server, Setup, find_program
@@ -134,21 +135,26 @@ def rename_large() -> Row:
     return Row("rename-large", measure)
 
 
+def stock_benchmark(test: str, flags: str, count: int, server: Server) -> Sample:
+    """One test of valkey-benchmark."""
+    words = f"-p {server.address} -t {test} -n {count} {flags} --csv".split()
+    cpu = server.cpu_seconds()
+    output = run([find_program("valkey", "benchmark"), *words], f"benchmarking {server.name}")
+    per_second = float(list(csv.reader(output.splitlines()))[-1][1])
+    if math.isinf(per_second):
+        raise BenchError(f"{test} was too short for valkey-benchmark to time; raise --seconds")
+    return cost(count, count / per_second, server.cpu_seconds() - cpu)
+
+
 def confirmation(setup: Setup) -> Row:
     """valkey-benchmark draws from the same keys, but writes values of its own."""
-    def trial(command: str, depth: int, count: int, server: Server) -> Sample:
-        flags = f"-p {server.address} -t {command} -P {depth} -c 50 -n {count} -r {setup.keys} -d 32 --csv"
-        cpu = server.cpu_seconds()
-        output = run([find_program("valkey", "benchmark"), *flags.split()], f"benchmarking {server.name}")
-        per_second = float(list(csv.reader(output.splitlines()))[-1][1])
-        return cost(count, count / per_second, server.cpu_seconds() - cpu)
-
     def measure(bench: Bench) -> Iterator[Result]:
         fleet = speaking_resp(bench.borrow_fleet(setup))
         for command in ("get", "set"):
             for depth, waves in ((64, 500), (16, 1200), (1, 2500)):
                 count = 50 * depth * max(1, int(waves * bench.seconds))
-                samples = bench.compare(fleet, partial(trial, command, depth, count))
+                flags = f"-P {depth} -c 50 -r {setup.keys} -d 32"
+                samples = bench.compare(fleet, partial(stock_benchmark, command, flags, count))
                 work = f"{command.upper()}, {depth} in flight, by valkey-benchmark"
                 result = throughput(f"confirm-{command}-{depth}", work, samples, None)
                 if samples["miftah"]["per_second"] * samples["miftah"]["server_ns_per_request"] < 0.9e9:
