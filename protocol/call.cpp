@@ -4,7 +4,7 @@
 
 #include "protocol/cluster/cluster.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
-#include "protocol/diagnosis/handler.hpp"
+#include "protocol/handler.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"

@@ -42,6 +42,7 @@ struct Change {
     EraseFields = 17,  // the fields from `field` to `bytes` are absent
     Part = 18,         // `bytes` is part of the next change's field, or if `number` is 1, of its bytes
     Note = 19,         // the note with this `number` is `bytes`
+    Extend = 20,       // the collection has the run `bytes` too
   };
 
   // Why a key is gone. The journal does not keep it.

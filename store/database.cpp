@@ -42,6 +42,14 @@ Record Database::write(const Key& key, Slot slot, std::size_t value_size, Millis
 }
 
 void Database::write(const Key& key, Slot slot, const Slice& value, Millis deadline) {
+  Record old = slot ? record(slot.ref()) : Record();
+  const bool only_grows =
+      old && old.has_blob() && old.value().data() == value.view().data() && old.deadline() == deadline;
+  if (only_grows && may_overwrite(slot.ref())) {
+    count(slot.ref(), -1);
+    old.shape(key.bytes.size(), value.size, deadline, {});
+    return count(slot.ref(), 1);
+  }
   const Ref ref = create(key, slot, value.size, deadline, {});
   record(ref).point_to(value);
   Pages::refer(value.blob.run(), 1, 0);

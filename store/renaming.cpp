@@ -4,7 +4,7 @@
 
 namespace miftah {
 
-// A blob or a tree is then held by both.
+// A blob or a tree is then held by both, so the first key must go.
 void Store::share(const Key& from, const Key& to) {
   const Slot slot = locate(to);
   const Record source = find(from);
@@ -36,14 +36,17 @@ void Store::rename(const Key& from, const Key& to) {
 void Store::copy(const Key& from, const Key& to) {
   const Record source = find(from);
   if (!source || (from.db == to.db && from.bytes == to.bytes)) return;
+  if (source.has_blob()) {
+    // Two keys never share a blob: each may be patched in place, and a restart would need room for both.
+    const Slice value = source.share();
+    return set(to, value.view(), source.deadline());
+  }
   if (!source.has_tree()) return share(from, to);
-  const Collection original(*this, from, source.type(), source);
+  Tree& original = source.tree();
   const Millis deadline = source.deadline();
   as_one([&] {
     erase(to);
-    Collection duplicate(*this, to, original.type(), Record());
-    copy_elements(original, duplicate, memory_);
-    if (deadline != kNever) set_deadline(to, deadline);
+    copy_tree(original, to, deadline, *this);
   });
 }
 

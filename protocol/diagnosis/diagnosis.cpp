@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "protocol/diagnosis/handler.hpp"
+#include "protocol/handler.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {

@@ -74,7 +74,6 @@ class Collection {
 
  private:
   friend class TreeWalk;
-  friend void copy_elements(const Collection& from, Collection& to, Memory& memory);
 
   template <typename Visit>
   static bool goes_on(Visit& visit, Element element) {

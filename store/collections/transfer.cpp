@@ -35,6 +35,27 @@ void add_run(Collection& to, std::string_view bytes) {
   }
 }
 
+Node& clone(const Node& from, Tree& tree, Forest& forest) {
+  Node& node = forest.new_node(tree);
+  node.holds_leaves = from.holds_leaves;
+  node.bounds = from.bounds;
+  node.counts = from.counts;
+  for (; node.size < from.size; ++node.size) {
+    if (from.holds_leaves) {
+      Leaf& original = from.leaf(node.size);
+      Leaf& leaf = forest.new_leaf(tree, original.size);
+      put_bytes(leaf.bytes(), {original.bytes(), original.size});
+      leaf.parent = &node;
+      node.children[node.size] = &leaf;
+    } else {
+      Node& child = clone(from.node(node.size), tree, forest);
+      child.parent = &node;
+      node.children[node.size] = &child;
+    }
+  }
+  return node;
+}
+
 // What lies beyond the head that has been copied so far is left to the copy.
 bool apply_to_list(const Change& change, Collection& list) {
   const std::size_t size = list.size();
@@ -127,9 +148,9 @@ bool apply_to_collection(const Change& change, const Key& key, Store& store) {
     if (is_partial) record.tree().is_partial = false;
     return true;
   }
-  if (change.kind == Kind::Fragment) {
+  if (change.kind == Kind::Fragment || change.kind == Kind::Extend) {
     if (!count_elements(change.bytes, change.type)) return false;
-    if (is_partial) store.as_one([&] { add_run(collection, change.bytes); });
+    if (is_partial || change.kind == Kind::Extend) store.as_one([&] { add_run(collection, change.bytes); });
     return true;
   }
   return change.type == Type::List ? apply_to_list(change, collection) : apply_by_field(change, collection);
@@ -145,14 +166,33 @@ std::size_t drop_partial_collections(Store& store) {
   return dropped;
 }
 
-void copy_elements(const Collection& from, Collection& to, Memory& memory) {
-  Buffer copy(memory);
-  for (std::size_t rank = 0; rank < from.size();) {
+void copy_tree(Tree& from, const Key& key, Millis deadline, Store& store) {
+  Tree& to = store.plant_unannounced(key, from.type, deadline);
+  Forest& forest = store.forest();
+  for (Node* root : to.roots) {
+    if (root == nullptr) continue;
+    forest.retire(to, root->leaf(0));
+    forest.retire(to, *root);
+  }
+  for (std::size_t i = 0; i < to.roots.size(); ++i) {
+    if (from.roots[i] != nullptr) to.roots[i] = &clone(*from.roots[i], to, forest);
+  }
+  to.size = from.size;
+
+  Change change{.kind = Kind::Whole,
+                .db = key.db,
+                .type = to.type,
+                .key = key.bytes,
+                .bytes = kEmptySmall,
+                .deadline = deadline};
+  store.announce(key, change);
+  change.kind = Kind::Extend;
+  change.deadline = kNever;
+  for (std::size_t rank = 0; rank < to.size;) {
     std::size_t within = rank;
-    const Run run = from.run_at(within);
-    copy.truncate(0);
-    copy.append(run.bytes);
-    add_run(to, copy.view());
+    const Run run = descend(*to.root(rank_order(to.type)), within).run();
+    change.bytes = run.bytes;
+    store.announce(key, change);
     rank += run.count;
   }
 }

@@ -31,7 +31,7 @@ class TreeWalk {
 // Drops the collections whose copy has not ended, and returns their count.
 std::size_t drop_partial_collections(Store& store);
 
-// Gives `to`, which must be absent, the elements of a collection. Call it within an attempt.
-void copy_elements(const Collection& from, Collection& to, Memory& memory);
+// Gives the key a copy of the tree. Call it within an attempt.
+void copy_tree(Tree& from, const Key& key, Millis deadline, Store& store);
 
 }  // namespace miftah

@@ -28,6 +28,7 @@ unsigned fields_of(Kind kind) {
   switch (kind) {
     case Kind::Set:
     case Kind::Whole:
+    case Kind::Extend:
     case Kind::Fragment: return kBytes;
     case Kind::Zeros: return kNumber;
     case Kind::Patch:
@@ -104,7 +105,8 @@ std::optional<Change> decode(std::string_view& payload, std::string_view last_ke
                 .db = static_cast<Db>(first >> kDbShift),
                 .type = static_cast<Type>(second >> kTypeShift & 7),
                 .key = last_key};
-  if (change.kind < Kind::Set || change.kind > Kind::Note || change.type > Type::Stream) return std::nullopt;
+  if (change.kind < Kind::Set || change.kind > Kind::Extend || change.type > Type::Stream)
+    return std::nullopt;
   if ((second & kSameKey) == 0 && !take_text(payload, change.key)) return std::nullopt;
   if (change.key.size() > kMaxKeyBytes) return std::nullopt;
   if ((first & kTimed) != 0) {

@@ -22,7 +22,8 @@ std::size_t salvage(const Directory& directory, const Survey& survey, Survey::Ru
   Applier applier(store);
   replay(directory, survey, run, store, progress, [&](const Change& change, const Key& key) {
     const Key source = change.kind == Rename ? renamed_key(change) : key;
-    const bool changes_part = change.kind == Patch || (change.kind >= Rename && change.kind < Part);
+    const bool changes_part =
+        change.kind == Patch || change.kind == Extend || (change.kind >= Rename && change.kind < Part);
     if (changes_part && !set_in_run.contains(source.id())) dropped += store.erase(source) ? 1 : 0;
     const bool sets =
         change.kind == Set || change.kind == Zeros || change.kind == Whole || change.kind == Rename;

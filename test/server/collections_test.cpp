@@ -25,6 +25,18 @@ TEST_CASE("a store that one sorted set fills still deletes from it, and gets the
   CHECK(full.call({"SET", "large", std::string(kMiB, 'v')}) == "+OK");
 }
 
+TEST_CASE_FIXTURE(Connected, "a copy of a large string or collection changes apart from its original") {
+  call({"SET", "string", std::string(100'000, 'a')});
+  client.count_replies(5000, ":", [](size_t i) { return Words{"ZADD", "zset", "1", numbered(i)}; });
+  call({"COPY", "string", "string copy"});
+  call({"COPY", "zset", "zset copy"});
+  call({"SETRANGE", "string copy", "0", "b"});
+  CHECK(call({"ZREMRANGEBYRANK", "zset copy", "1", "-2"}) == ":4998");
+  CHECK(call({"GETRANGE", "string", "0", "1"}) == "aa");
+  CHECK(call({"GETRANGE", "string copy", "0", "1"}) == "ba");
+  CHECK(call({"ZCOUNT", "zset", "1", "1"}) == ":5000");
+}
+
 TEST_CASE("a script may overwrite a large field again and again") {
   Connected limited({"--no-journal", "--maxmemory", "32mb"});
   CHECK(limited.call({"EVAL", "for i = 1, 200 do redis.call('HSET', 'h', 'f', ARGV[1] .. i) end return 1",

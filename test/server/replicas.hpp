@@ -71,6 +71,7 @@ inline void write_all_types(Client& client, size_t round, size_t elements) {
   client.transact({{"LREM", "list" + tag, "0", std::to_string(round)},
                    {"LTRIM", "list" + tag, "3", "-4"},
                    {"SPOP", "set" + tag, "2"},
+                   {"COPY", "zset" + tag, "copied", "REPLACE"},
                    {"XTRIM", "stream" + tag, "MAXLEN", "5000"},
                    {"RENAME", "list" + tag, "list" + std::to_string((round + 1) % 3)},
                    {"APPEND", "large", std::string(round == 0 ? 400'000 : 10, char('a' + round % 26))},

@@ -225,7 +225,9 @@ TEST_CASE("collections that change and are renamed during a compaction open whol
       auto renamed = models.extract(
           std::next(models.begin(), static_cast<std::ptrdiff_t>(changer.below(models.size()))));
       const std::string name = renamed.key() + "'";
-      opened.store.rename(Key(0, renamed.key()), Key(0, name));
+      if (step % 4 == 1) opened.store.copy(Key(0, renamed.key()), Key(0, name));
+      step % 4 == 1 ? void(opened.store.erase(Key(0, renamed.key())))
+                    : opened.store.rename(Key(0, renamed.key()), Key(0, name));
       renamed.key() = name;
       models.insert(std::move(renamed));
       compactor.step();
