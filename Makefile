@@ -22,9 +22,11 @@ LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) $(if $(findstring -flto,$(OPTIMISE)),-
 GCC_LIBRARY = --gcc-install-dir=$(dir $(shell g++ -print-libgcc-file-name))
 
 objects = $(patsubst %.cpp,$(BUILD)/objects/%.o,$(wildcard $(1)))
-CORE := $(call objects,reactor/*.cpp reactor/*/*.cpp protocol/*.cpp protocol/*/*.cpp store/*.cpp store/*/*.cpp) $(BUILD)/cjson.a
+STORE := $(call objects,store/*.cpp store/*/*.cpp)
+CORE := $(call objects,reactor/*.cpp reactor/*/*.cpp protocol/*.cpp protocol/*/*.cpp) $(STORE) $(BUILD)/cjson.a
 SUPPORT := $(call objects,test/main.cpp test/support/*.cpp)
-FUZZERS := $(patsubst test/fuzz/%.cpp,%,$(wildcard test/fuzz/*.cpp))
+# FUZZERS=commands is a further one, which takes minutes to build.
+FUZZERS := changes journal glob line resp
 
 .PHONY: all run test test-units lint sanitize cross newest compat fuzz soak bench install deb clean help
 .SECONDARY:
@@ -52,17 +54,14 @@ sanitize: $(BUILD)/server-tests $(BUILD)/disk-shim.so ## Run the tests under ASa
 	  INSTRUMENT='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 
 cross: $(BUILD)/cross/kernel | needs-cross ## Build for arm64, and test under its kernel in QEMU
-	@PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_SYSTEM_INCLUDE_PATH=$(SYSROOT)/usr/include \
-	  PKG_CONFIG_LIBDIR=$(SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(SYSROOT)/usr/share/pkgconfig \
-	  $(MAKE) $(BUILD)/cross/miftah $(BUILD)/cross/unit-tests BUILD=$(BUILD)/cross OPTIMISE=-O1 \
-	  CXX='aarch64-linux-gnu-g++ --sysroot=$(SYSROOT)'
+	@test/cross/arm64.sh $(BUILD)/cross $(MAKE) $(BUILD)/cross/miftah $(BUILD)/cross/unit-tests \
+	  BUILD=$(BUILD)/cross OPTIMISE=-O0 TEST_OPTIMISE=-O0
 	test/cross/boot.sh $(BUILD)/cross
 
-SYSROOT = $(abspath $(BUILD))/cross/sysroot
 $(BUILD)/cross/kernel: test/cross/sysroot.sh | needs-cross
 	$< $(@D)
 
-newest: ## Run the tests with conda-forge's current compiler, fmt, spdlog and CLI11
+newest: ## Run the tests with conda-forge's current fmt, spdlog and CLI11
 	@test/cross/newest.sh $(MAKE) test BUILD=$(BUILD)/newest OPTIMISE=-O1
 
 compat: $(BUILD)/miftah | needs-compat ## Compare with Valkey, and run real clients
@@ -130,7 +129,12 @@ $(BUILD)/load: $(call objects,test/bench/load/*.cpp)
 	$(LINK)
 $(BUILD)/floor: $(call objects,test/bench/floor.cpp)
 	$(LINK)
-$(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o $(CORE)
+$(BUILD)/fuzz-changes $(BUILD)/fuzz-journal: $(STORE)
+$(BUILD)/fuzz-glob: $(call objects,protocol/commands/glob.cpp)
+$(BUILD)/fuzz-line $(BUILD)/fuzz-resp: \
+  $(call objects,protocol/*_parser.cpp protocol/*/*_parser.cpp protocol/text.cpp test/fuzz/few_commands.cpp)
+$(BUILD)/fuzz-commands: $(CORE)
+$(BUILD)/fuzz-%: $(BUILD)/objects/test/fuzz/%.o
 	$(LINK) -fsanitize=fuzzer
 $(BUILD)/disk-shim.so: test/durability/shim/disk_shim.cpp
 $(BUILD)/slow-disk.so: test/bench/slow_disk.cpp
@@ -147,7 +151,7 @@ $(BUILD)/cjson.a: protocol/lua/cjson.cpp | needs-build
 	  $(CJSON_ARCHIVE) $@
 
 # A precompiled header serves one level of optimisation.
-TEST_OBJECTS := $(filter-out $(BUILD)/objects/test/bench/%,$(call objects,test/*.cpp test/*/*.cpp))
+TEST_OBJECTS := $(filter-out $(call objects,test/bench/*.cpp test/fuzz/*.cpp),$(call objects,test/*.cpp test/*/*.cpp))
 LEVEL = $(OPTIMISE)
 HEADERS = $(BUILD)/precompiled/server
 $(TEST_OBJECTS) $(BUILD)/precompiled/tests.gch: LEVEL = $(TEST_OPTIMISE)

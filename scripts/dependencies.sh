@@ -14,7 +14,7 @@ case "${1:?usage: dependencies.sh build|test|lint|compat|fuzz|bench|soak|deb|cro
   bench) wanted=(openssl python3 memcached) ;;
   soak) wanted=(python3) ;;
   deb) wanted=(dpkg-dev debhelper lintian) ;;
-  cross) "$0" build; wanted=(g++-aarch64-linux-gnu qemu-system-arm cpio) ;;
+  cross) "$0" build; wanted=(qemu-system-arm cpio) ;;
   *) echo "dependencies.sh: no such group: $1" >&2; exit 2 ;;
 esac
 
