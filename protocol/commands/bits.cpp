@@ -158,8 +158,10 @@ template <typename Operation>
 void merge(std::span<char> result, std::string_view source) {
   const Operation operation;
   std::size_t at = 0;
-  for (; at + sizeof(Word) <= source.size(); at += sizeof(Word)) {
-    put<Word>(&result[at], operation(load<Word>(&result[at]), load<Word>(&source[at])));
+  using Words [[gnu::vector_size(16)]] = Word;
+#pragma GCC unroll 4
+  for (; at + sizeof(Words) <= source.size(); at += sizeof(Words)) {
+    put<Words>(&result[at], operation(load<Words>(&result[at]), load<Words>(&source[at])));
   }
   for (; at < source.size(); ++at) result[at] = static_cast<char>(operation(result[at], source[at]));
   if (operation(1, 0) == 0) std::ranges::fill(result.subspan(at), 0);
@@ -193,12 +195,14 @@ void bitop(const Call& call) {
     call.store().erase(call.key);
     return call.reply.integer(0);
   }
-  Scratch<kKiB> scratch(call.store().memory());
-  std::pmr::string result(size, operation->initial, &scratch);
+  Buffer buffer(call.store().memory());  // a large one reuses pages, where malloc() would fault in new ones
+  buffer.reserve(size);
+  const std::span<char> result(buffer.end(), size);
+  std::memset(result.data(), operation->initial, size);
   for (const std::string_view source : sources) {
     operation->merge(result, value_of(call.store().find({call.db(), source})));
   }
-  call.store().set(call.key, result, kNever);
+  call.store().set(call.key, {result.data(), size}, kNever);
   call.reply.integer(static_cast<std::int64_t>(size));
 }
 

@@ -238,6 +238,29 @@ void Collection::append(Element element) {
       [&] { insert_unannounced(size(), element); });
 }
 
+void Collection::add_run(const Run& run) {
+  const bool paired = has_values(type_);
+  Tree* large = tree();
+  // In a list, and mostly in a stream, it can simply be the next leaf.
+  const bool comes_last =
+      large != nullptr && large->size > 0 && run.count > 0 && run.count <= kRunElements &&
+      (type_ == Type::List ||
+       (type_ == Type::Stream && at(size() - 1).field < seek_in(run, paired, 0).element.field));
+  if (comes_last) {
+    return add({.kind = Kind::Extend, .bytes = run.bytes}, [&] {
+      large->forest->open(*large);
+      tell_walkers(large->size, static_cast<std::ptrdiff_t>(run.count));
+      large->size += run.count;
+      large->last_bytes = 0;
+      Editor(*large, rank_order(type_)).append(run);
+    });
+  }
+  for (const char* next = run.bytes.data(); next != run.end();) {
+    const Element element = unpack(next, paired);
+    type_ == Type::List ? insert(size(), element.field) : void(put(element));
+  }
+}
+
 void Collection::insert(std::size_t rank, std::string_view text) {
   add({.kind = Kind::Insert, .number = rank, .field = text}, [&] {
     insert_unannounced(rank, {text});

@@ -69,6 +69,8 @@ class Collection {
     return cursor;
   }
 
+  // Adds elements that were packed together in another collection of this type.
+  void add_run(const Run& run);
   // For replay, which is told when a key goes.
   void keep_when_empty() { keeps_empty_ = true; }
 

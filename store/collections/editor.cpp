@@ -50,6 +50,13 @@ void Editor::splice(Place place, const Splice& change) {
   divide(place, change);
 }
 
+void Editor::append(const Run& run) {
+  Leaf& leaf = forest_.new_leaf(tree_, run.bytes.size());
+  put_bytes(leaf.bytes(), run.bytes);
+  const std::uint64_t bound = sort_key(order_, seek_in(run, paired_, 0).element);
+  merge_leaves(add_leaf_after(last_leaf(*tree_.root(order_)), bound, leaf, run.count));
+}
+
 void Editor::rewrite(Place place, const Splice& change) {
   Leaf& old = place.leaf();
   const std::string_view bytes = place.run().bytes;

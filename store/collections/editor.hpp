@@ -27,6 +27,8 @@ class Editor {
 
   // Every Place under this root dies.
   void splice(Place place, const Splice& change);
+  // Adds a leaf at the end. The tree must not be empty.
+  void append(const Run& run);
 
  private:
   struct Item {

@@ -28,13 +28,6 @@ bool is_sound_small(std::string_view value, Type type) {
          count_elements(run.bytes, type) == run.count;
 }
 
-void add_run(Collection& to, std::string_view bytes) {
-  for (const char* at = bytes.data(); at != bytes.data() + bytes.size();) {
-    const Element element = unpack(at, has_values(to.type()));
-    to.type() == Type::List ? to.insert(to.size(), element.field) : void(to.put(element));
-  }
-}
-
 Node& clone(const Node& from, Tree& tree, Forest& forest) {
   Node& node = forest.new_node(tree);
   node.holds_leaves = from.holds_leaves;
@@ -149,8 +142,10 @@ bool apply_to_collection(const Change& change, const Key& key, Store& store) {
     return true;
   }
   if (change.kind == Kind::Fragment || change.kind == Kind::Extend) {
-    if (!count_elements(change.bytes, change.type)) return false;
-    if (is_partial || change.kind == Kind::Extend) store.as_one([&] { add_run(collection, change.bytes); });
+    const std::optional<std::size_t> count = count_elements(change.bytes, change.type);
+    if (!count) return false;
+    if (is_partial || change.kind == Kind::Extend)
+      store.as_one([&] { collection.add_run({change.bytes, *count}); });
     return true;
   }
   return change.type == Type::List ? apply_to_list(change, collection) : apply_by_field(change, collection);

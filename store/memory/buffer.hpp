@@ -35,7 +35,9 @@ class Buffer {
   void reserve_in_all(std::size_t total, Booking booking = Booking::Ask);
   std::size_t room() const { return capacity_ - end_; }
   char* end() const { return bytes_ + end_; }
-  void extend_to(const char* end) { end_ = end - bytes_; }
+  void extend_to(const char* end) {
+    end_ = end - bytes_;  // NOLINT(clang-analyzer-core.NullPointerArithm): if one is null, both are
+  }
   void append(std::string_view bytes, Booking booking = Booking::Ask);
 
   void consume(std::size_t bytes);
