@@ -15,7 +15,7 @@ std::optional<Endpoint> Endpoint::parse(std::string_view text) {
 std::optional<Endpoint> Endpoint::of(std::string_view host, std::string_view port) {
   if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const auto is_in_name = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-._:%").contains(char(c));
+    return std::isalnum(c) != 0 || std::string_view("-._:%").contains(static_cast<char>(c));
   };
   const std::int64_t number = parse_integer(port).value_or(0);
   if (host.empty() || host.size() > 255 || !std::ranges::all_of(host, is_in_name)) return std::nullopt;

@@ -23,7 +23,8 @@ void remove_if_stale(const Address& address) {
   if (!std::filesystem::is_socket(address.text(), ignored)) {
     throw std::runtime_error("cannot listen on " + address.text() + ": it exists, and is not a socket");
   }
-  if (::connect(open_socket(address).get(), address.raw(), address.size()) != 0 && errno == ECONNREFUSED) {
+  const Descriptor probe = open_socket(address);
+  if (probe && ::connect(probe.get(), address.raw(), address.size()) != 0 && errno == ECONNREFUSED) {
     std::filesystem::remove(address.text(), ignored);
   }
 }

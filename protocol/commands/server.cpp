@@ -55,7 +55,8 @@ void command_info(const Call& call) {
   for (const std::string_view name : names) {
     const std::size_t bar = name.find('|');
     const CommandSpec& parent = find_command(name.substr(0, bar));
-    const CommandSpec& spec = bar == name.npos ? parent : find_subcommand(parent, name.substr(bar + 1));
+    const CommandSpec& spec =
+        bar == std::string_view::npos ? parent : find_subcommand(parent, name.substr(bar + 1));
     spec.known() && is_in_resp(spec) ? describe(spec, call.reply) : call.reply.null();
   }
 }

@@ -81,7 +81,7 @@ void acknowledge(const Call& call) {
   if (!call.client.is_replica) return call.reply.error("ERR only a replica acknowledges");
   Replication& replication = call.service.replication();
   if (Replica* replica = replication.replicas.find(call.client)) {
-    replication.quorum.acknowledge(*replica, parse_integer(call.args[2]).value_or(0), call.args[3] != "0");
+    Quorum::acknowledge(*replica, parse_integer(call.args[2]).value_or(0), call.args[3] != "0");
   }
 }
 

@@ -112,7 +112,8 @@ void Follower::take_piece(const PieceView& piece) {
     case Piece::CopyEnd: expect(stage_ == Stage::Copying); return end_copy(payload);
     // It may have been long on its way, so it can only show that the clock here is behind.
     case Piece::Time:
-      return service_.clock.set(std::max(take_number(payload), Millis(service_.tick().count() / 1000)));
+      return service_.clock.set(
+          std::max(take_number(payload), static_cast<Millis>(service_.tick().count() / 1000)));
     case Piece::Message: return deliver(payload);
   }
   expect(false);

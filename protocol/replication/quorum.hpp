@@ -13,7 +13,7 @@ class Quorum {
   Quorum(Service& service, const ChangeStream& stream, std::list<Replica>& replicas)
       : service_(service), stream_(stream), replicas_(replicas) {}
 
-  void acknowledge(Replica& replica, std::uint64_t offset, bool is_eligible);
+  static void acknowledge(Replica& replica, std::uint64_t offset, bool is_eligible);
   void review(Instant now);
 
   // The offset that a reply made now must wait for.

@@ -39,7 +39,8 @@ void write_role(const Settings& settings, const std::optional<Endpoint>& primary
   if (settings.no_journal) return;
   const fs::path partial = role_file(settings) += ".partial";
   require(static_cast<bool>(std::ofstream(partial) << role_text(primary) << '\n'
-                                                   << role_text(settings.replica_of) << std::endl),
+                                                   << role_text(settings.replica_of) << '\n'
+                                                   << std::flush),
           "cannot write " + partial.string());
   sync_path(partial);
   fs::rename(partial, role_file(settings));

@@ -242,9 +242,13 @@ constexpr auto kTable = std::to_array<Setting>({
 
   {.name = "wait-for-replica",
    .flag = {"wait-for-replica", "auto|always|never", "Whether replies wait for the replicas (default auto)",
-            [](Settings& s, Text text) { s.wait_for_replica = WaitForReplica(choice(text, kWaitNames)); }},
+            [](Settings& s, Text text) {
+              s.wait_for_replica = static_cast<WaitForReplica>(choice(text, kWaitNames));
+            }},
    .read = [](const Settings& s) { return std::string(kWaitNames[std::to_underlying(s.wait_for_replica)]); },
-   .write = [](Settings& s, Text text) { s.wait_for_replica = WaitForReplica(redis_choice(text, kWaitNames)); },
+   .write = [](Settings& s, Text text) {
+     s.wait_for_replica = static_cast<WaitForReplica>(redis_choice(text, kWaitNames));
+   },
    .apply = [](Service& service) {
      if (service.settings.wait_for_replica == WaitForReplica::Always) service.replication();
    }},
@@ -252,7 +256,7 @@ constexpr auto kTable = std::to_array<Setting>({
   {.name = "replica-priority",
    .alias = "slave-priority",
    .flag = {"replica-priority", "N", "Sentinel promotes the lowest first, and never 0 (default 100)",
-            [](Settings& s, Text text) { s.replica_priority = std::int64_t(whole_number(text, 0, INT32_MAX)); }},
+            [](Settings& s, Text text) { s.replica_priority = redis_integer(text, 0, INT32_MAX); }},
    .read = [](const Settings& s) { return std::to_string(s.replica_priority); },
    .write = [](Settings& s, Text text) { s.replica_priority = redis_integer(text, 0, INT32_MAX); }},
 

@@ -68,14 +68,15 @@ inline void write_all_types(Client& client, size_t round, size_t elements) {
                                        {"SET", "string" + std::to_string(i % 100), text, "EX", "9999"}}};
     return writes[i % 6];
   }) == 0);
-  client.transact({{"LREM", "list" + tag, "0", std::to_string(round)},
-                   {"LTRIM", "list" + tag, "3", "-4"},
-                   {"SPOP", "set" + tag, "2"},
-                   {"COPY", "zset" + tag, "copied", "REPLACE"},
-                   {"XTRIM", "stream" + tag, "MAXLEN", "5000"},
-                   {"RENAME", "list" + tag, "list" + std::to_string((round + 1) % 3)},
-                   {"APPEND", "large", std::string(round == 0 ? 400'000 : 10, char('a' + round % 26))},
-                   {"HSET", "hash" + tag, "large", std::string(elements > 100 ? 300'000 : 1, 'h')}});
+  client.transact(
+      {{"LREM", "list" + tag, "0", std::to_string(round)},
+       {"LTRIM", "list" + tag, "3", "-4"},
+       {"SPOP", "set" + tag, "2"},
+       {"COPY", "zset" + tag, "copied", "REPLACE"},
+       {"XTRIM", "stream" + tag, "MAXLEN", "5000"},
+       {"RENAME", "list" + tag, "list" + std::to_string((round + 1) % 3)},
+       {"APPEND", "large", std::string(round == 0 ? 400'000 : 10, static_cast<char>('a' + round % 26))},
+       {"HSET", "hash" + tag, "large", std::string(elements > 100 ? 300'000 : 1, 'h')}});
 }
 
 }  // namespace miftah::test
