@@ -22,7 +22,8 @@ inline constexpr auto kCrcTables = [] {
   for (unsigned byte = 0; byte < 256; ++byte) {
     auto crc = static_cast<std::uint16_t>(byte << 8);
     for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) crc = (crc << 1) ^ (crc >= 0x8000 ? kPolynomial : 0);
+      for (int bit = 0; bit < 8; ++bit)
+        crc = static_cast<std::uint16_t>((crc << 1) ^ (crc >= 0x8000 ? kPolynomial : 0));
       table[byte] = crc;
     }
   }
@@ -39,7 +40,8 @@ inline std::uint16_t crc16(std::string_view bytes) {
     for (int i = 0; i < 8; ++i) crc ^= kCrcTables[7 - i][(word >> (8 * i)) & 0xff];
   };
   if (bytes.size() < 8) {
-    for (const unsigned char byte : bytes) crc = (crc << 8) ^ kCrcTables[0][(crc >> 8) ^ byte];
+    for (const unsigned char byte : bytes)
+      crc = static_cast<std::uint16_t>((crc << 8) ^ kCrcTables[0][(crc >> 8) ^ byte]);
     return crc;
   }
   // Leading zeros do not change this CRC, so the odd bytes go first, padded to a word.

@@ -22,6 +22,11 @@ TEST_CASE_FIXTURE(Journalled, "an idle server notices deleted files, and writes 
   prepare(1000);
   Connected live = start();
   const std::vector<fs::path> files = journal_files(directory);
+  const auto remove_directory = [&] {
+    live.server.signal(SIGSTOP);  // or it might put a file back before the last has gone
+    fs::remove_all(directory);
+    live.server.signal(SIGCONT);
+  };
   SUBCASE("the oldest") {
     fs::remove(files.front());
   }
@@ -39,12 +44,12 @@ TEST_CASE_FIXTURE(Journalled, "an idle server notices deleted files, and writes 
     fs::rename(directory, directory.string() + ".old");
   }
   SUBCASE("the directory") {
-    fs::remove_all(directory);
+    remove_directory();
   }
   SUBCASE("the directory, twice") {
-    fs::remove_all(directory);
+    remove_directory();
     REQUIRE(logs(live, "works again"));
-    fs::remove_all(directory);
+    remove_directory();
     REQUIRE(eventually([&] { return fs::exists(directory); }));
   }
   REQUIRE(logs(live, ".journal was deleted"));
