@@ -47,9 +47,9 @@ DRIVERS ?= $(BUILD)
 HALF_1 := --last=120
 HALF_2 := --first=121
 test-server-%: all $(DRIVERS)/server-tests $(DRIVERS)/disk-shim.so
-	SERVER=$(BUILD)/miftah $(DRIVERS)/server-tests --order-by=name $(HALF_$*)
+	SERVER=$(BUILD)/miftah $(DRIVERS)/server-tests --order-by=name $(HALF_$*) $(if $(SKIP),--test-suite-exclude='$(SKIP)')
 
-sanitize: $(BUILD)/server-tests $(BUILD)/disk-shim.so ## Run the tests under ASan and UBSan
+sanitize: $(BUILD)/server-tests $(BUILD)/disk-shim.so ## Run the tests under ASan and UBSan; SKIP= leaves out suites
 	@SANITIZED=1 $(MAKE) test BUILD=$(BUILD)/sanitize DRIVERS=$(BUILD) OPTIMISE=-Og TEST_OPTIMISE=-O0 \
 	  INSTRUMENT='-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer'
 

@@ -68,7 +68,9 @@ TEST_CASE_FIXTURE(Journalled, "a deleted lock is made again, and so is a directo
   Connected live({"--dir", link});
   fs::remove(directory / "lock");
   CHECK(eventually([&] { return fs::exists(directory / "lock"); }));
+  live.server.signal(SIGSTOP);
   fs::remove_all(directory);
+  live.server.signal(SIGCONT);
   CHECK(live.server.stop(SIGTERM) == 0);
   Connected second = start();
   CHECK(count_intact(second.client, 10) == 10);
