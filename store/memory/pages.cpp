@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -89,6 +90,7 @@ class Pages::Arena : public Keeper {
 
   void trim() override {
     const std::size_t goal = idle() - std::min(idle(), kTrimStep);
+    assert(first != nullptr);
     for (Run* run = first; run != nullptr && idle() > goal; run = run->after) {
       if (!run->is_free() || !has_idle(*run)) continue;
       // From its end, since a run is reused from its start.
