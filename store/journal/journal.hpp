@@ -138,7 +138,7 @@ class Journal {
   Mark fallback_;  // what a failure cuts back to
   std::optional<Mark> syncing_;
   bool sync_failed_ = false;
-  bool has_failed_ = false;  // since it was last sound
+  bool has_failed_ = false;        // since it was last sound
   std::string directory_failure_;  // the last that was logged
 
   FileNumber copy_file_ = 0;
