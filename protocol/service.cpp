@@ -69,11 +69,11 @@ Scripts& Service::scripts() {
   return *messaging_;
 }
 
-Room::Instant Service::next_timeout() const {
-  return messaging_ ? messaging_->blocking.next_timeout() : Room::Instant::max();
+Instant Service::next_timeout() const {
+  return messaging_ ? messaging_->blocking.next_timeout() : Instant::max();
 }
 
-void Service::time_out(Room::Instant now) {
+void Service::time_out(Instant now) {
   if (messaging_) messaging_->blocking.time_out(now);
 }
 

@@ -40,8 +40,8 @@ struct Service {
   bool uses_replication() const { return replication_ != nullptr; }
   bool is_replica() const;
   // Of blocked clients.
-  Room::Instant next_timeout() const;
-  void time_out(Room::Instant now);
+  Instant next_timeout() const;
+  void time_out(Instant now);
 
   Store& store;
   Room room;

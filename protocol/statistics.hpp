@@ -1,8 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <vector>
+
+#include "protocol/instant.hpp"
 
 namespace miftah {
 
@@ -24,7 +25,7 @@ struct Statistics {
   std::uint64_t input_bytes = 0;
   std::uint64_t output_bytes = 0;
   // The server is idle once no client has sent anything for a while.
-  std::chrono::steady_clock::time_point idle_from;
+  Instant idle_from;
   // Turns of the loop by the clock, and then without the time that the kernel gave to others.
   std::chrono::nanoseconds longest_idle_turn{};
   std::chrono::nanoseconds longest_busy_turn{};

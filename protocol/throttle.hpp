@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include "protocol/instant.hpp"
 
 namespace miftah {
 
@@ -8,14 +8,14 @@ namespace miftah {
 class Throttle {
  public:
   bool allows() {
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = Clock::now();
     if (now < quiet_until_) return false;
     quiet_until_ = now + std::chrono::seconds(5);
     return true;
   }
 
  private:
-  std::chrono::steady_clock::time_point quiet_until_;
+  Instant quiet_until_;
 };
 
 }  // namespace miftah

@@ -1,15 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <memory>
 #include <vector>
 
+#include "protocol/instant.hpp"
 #include "reactor/poll.hpp"
 
 namespace miftah {
-
-using Clock = std::chrono::steady_clock;
-using Instant = Clock::time_point;
 
 struct Done {};
 

@@ -133,7 +133,7 @@ void Socket::shake_hands() {
   tls_->shake_hands(*this);
 }
 
-std::chrono::steady_clock::time_point Socket::handshake_deadline() const {
+Instant Socket::handshake_deadline() const {
   return tls_->handshake_deadline();
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string_view>
 
+#include "protocol/instant.hpp"
 #include "store/descriptor.hpp"
 
 namespace miftah {
@@ -34,7 +34,7 @@ class Socket {
   // These are only for a socket that is shaking hands. The deadline is its owner's to enforce.
   bool must_queue() const;
   void shake_hands();
-  std::chrono::steady_clock::time_point handshake_deadline() const;
+  Instant handshake_deadline() const;
   void time_out_handshake();
   // Why a secured socket broke. Empty if it has not, or if the peer just closed it.
   std::string_view failure() const;

@@ -167,11 +167,11 @@ void keys(const Call& call) {
   std::size_t count = earlier != nullptr ? earlier->count : 0;
   Output& output = call.reply.output();
   const Output::Mark start = output.mark();
-  const auto end = std::chrono::steady_clock::now() + kListingSlice;
+  const auto end = Clock::now() + kListingSlice;
   const Search step{.pattern = call.args[1], .effort = call.may_wait() ? kKeysAtOnce : SIZE_MAX};
   do {
     list_keys(call, step, cursor, count);
-  } while (cursor < kEndCursor && std::chrono::steady_clock::now() < end);
+  } while (cursor < kEndCursor && Clock::now() < end);
 
   if (earlier != nullptr || cursor < kEndCursor) {
     const Buffer& text = keep_slice(call, start, cursor, count).text;

@@ -42,8 +42,7 @@ class Blocking::Block : public Wait {
     }
     if (!request.memo.empty()) keep_memo(request.memo);
     if (request.timeout == 0 || request.timeout > kCentury) return;
-    timer_ = owner().timers_.emplace(
-        std::chrono::steady_clock::now() + std::chrono::milliseconds(request.timeout), this);
+    timer_ = owner().timers_.emplace(Clock::now() + std::chrono::milliseconds(request.timeout), this);
   }
 
   void leave() {

@@ -12,7 +12,6 @@ namespace miftah {
 // after the command, transaction or script that gave it some, so that no other request gets in between.
 class Blocking {
  public:
-  using Instant = std::chrono::steady_clock::time_point;
   struct Request {
     Args keys;
     Type type;

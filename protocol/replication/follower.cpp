@@ -34,7 +34,7 @@ std::size_t Follower::room_for_keys() const {
 
 bool Follower::wants_link() const {
   return !service_.journal_fails() && service_.settings.max_memory > too_small_limit_ &&
-         std::chrono::steady_clock::now() >= rests_until_;
+         Clock::now() >= rests_until_;
 }
 
 std::string Follower::greet() {
@@ -73,7 +73,7 @@ std::expected<std::size_t, std::string> Follower::take(std::string_view input) {
     const Memory& memory = service_.store.memory();
     const bool keys_fill_it = memory.stored() > memory.buffers();  // and not clients, who may yet give way
     if (stage_ == Stage::Copying && keys_fill_it) too_small_limit_ = service_.settings.max_memory;
-    rests_until_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+    rests_until_ = Clock::now() + std::chrono::seconds(2);
     error = fmt::format("its data needs a maxmemory of more than {}mb", service_.settings.max_memory / kMiB);
   } catch (const std::runtime_error& failure) {
     error = failure.what();

@@ -68,7 +68,7 @@ class Follower {
   std::optional<std::uint64_t> acknowledged_;
   bool has_whole_copy_ = false;
   std::size_t too_small_limit_ = 0;  // with which a full copy has failed
-  Room::Instant rests_until_;
+  Instant rests_until_;
   std::optional<Millis> down_since_;
   std::string failure_;  // the last that was logged
 };

@@ -6,7 +6,6 @@ namespace miftah {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto kSilence = 2s;
 // Under steady writes a replica is always a few frames behind.
@@ -125,7 +124,7 @@ void Quorum::wake(Waiter& waiter) {
   if (std::exchange(waiter.asleep, false)) service_.woken.push_back(waiter.client);
 }
 
-Quorum::Instant Quorum::next_timeout() const {
+Instant Quorum::next_timeout() const {
   Instant next = Instant::max();
   for (const Waiter* waiter : waiters_) next = std::min(next, waiter->deadline);
   return next;

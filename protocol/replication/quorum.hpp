@@ -8,8 +8,6 @@ namespace miftah {
 // waits for all that count.
 class Quorum {
  public:
-  using Instant = Room::Instant;
-
   Quorum(Service& service, const ChangeStream& stream, std::list<Replica>& replicas)
       : service_(service), stream_(stream), replicas_(replicas) {}
 

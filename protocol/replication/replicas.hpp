@@ -27,7 +27,7 @@ struct Replica {
   // answered.
   std::optional<std::uint64_t> counts_from;
   bool is_eligible = true;  // its priority is not 0
-  Room::Instant heard_at;
+  Instant heard_at;
 };
 
 // Sends replicas the stream, and a full copy to those that cannot resume.

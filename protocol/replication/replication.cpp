@@ -107,7 +107,7 @@ void Replication::follow(const Endpoint& primary) {
 void Replication::before_commit() {
   if (!follower) {
     replicas.send();
-    quorum.review(std::chrono::steady_clock::now());
+    quorum.review(Clock::now());
     service_.store.freeze(quorum.is_short());
   }
   stream.note_offset();
@@ -117,7 +117,7 @@ void Replication::after_commit() {
   if (follower) follower->note_commit();
 }
 
-Replication::Instant Replication::next_turn(Instant now) const {
+Instant Replication::next_turn(Instant now) const {
   if (replicas.can_copy()) return now;
   return std::min(replicas.all.empty() ? Instant::max() : next_beat_, quorum.next_timeout());
 }
@@ -156,8 +156,7 @@ void Replication::describe(const std::function<void(std::string_view, std::strin
          std::ranges::count_if(replicas.all, [](const Replica& one) { return one.client != nullptr; }));
   for (std::size_t index = 0; const Replica& replica : replicas.all) {
     if (replica.client == nullptr) continue;
-    const auto lag =
-        std::chrono::floor<std::chrono::seconds>(std::chrono::steady_clock::now() - replica.heard_at);
+    const auto lag = std::chrono::floor<std::chrono::seconds>(Clock::now() - replica.heard_at);
     field(fmt::format("slave{}", index++),
           fmt::format("ip={},port={},state={},offset={},lag={},counts={:d}", replica.endpoint.host,
                       replica.endpoint.port, replica.acknowledged ? "online" : "send_bulk",

@@ -10,8 +10,6 @@ namespace miftah {
 // The door to replication, in either role. It is made at its first use.
 class Replication {
  public:
-  using Instant = Room::Instant;
-
   // Takes up the role that the directory or the flags give, unless that is a primary that never had a
   // replica.
   static void start(Service& service);

@@ -44,7 +44,7 @@ void Holders::refresh(const Clients& clients) {
   }
 }
 
-bool Holders::sample(const Clients& clients, Pace::Instant now) {
+bool Holders::sample(const Clients& clients, Instant now) {
   bool pass_lost = false;
   for (auto& [client, holder] : all_) {
     holder.pace.sample(clients.traffic(client), holder.waiting, now);

@@ -67,7 +67,7 @@ class Holders {
   // A reply comes to hold a value when the store drops it, without its client having a turn.
   void refresh(const Clients& clients);
   // Asks every socket. True if a client lost its pass by stalling.
-  bool sample(const Clients& clients, Pace::Instant now);
+  bool sample(const Clients& clients, Instant now);
 
   // A client that has stopped reading, and has more mail than this.
   std::optional<Handle> deaf_with_mail(std::size_t bytes) const;

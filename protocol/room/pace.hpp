@@ -1,9 +1,9 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 
+#include "protocol/instant.hpp"
 #include "store/key.hpp"
 
 namespace miftah {
@@ -18,7 +18,6 @@ struct Traffic {
 // Tells a client that is moving from one that has stalled. Sockets show progress in steps of up to 64 KiB.
 class Pace {
  public:
-  using Instant = std::chrono::steady_clock::time_point;
   static constexpr std::chrono::seconds kWindow{2};
   static constexpr std::int32_t kLeastBytes = 64 * kKiB;
 

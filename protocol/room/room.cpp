@@ -65,7 +65,7 @@ void Room::forget(Handle client) {
   note(client, {});
 }
 
-Room::Instant Room::next_look() const {
+Instant Room::next_look() const {
   if (!line_.empty()) return last_look_ + kLookInterval;
   return !holders_.empty() && memory_.buffers() > most_mail() ? last_look_ + 4 * kLookInterval
                                                               : Instant::max();

@@ -26,8 +26,6 @@ struct Need {
 // commands, and touches no connection: it returns a verdict for the reactor to carry out.
 class Room {
  public:
-  using Instant = Pace::Instant;
-
   // The need is met, unless it must wait or is refused with this error.
   struct Answer {
     bool must_wait = false;

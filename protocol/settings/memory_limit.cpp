@@ -63,8 +63,8 @@ bool can_shrink(const Service& service) {
 }
 
 void shrink(Service& service) {
-  const auto end = std::chrono::steady_clock::now() + kStepLength;
-  while (must_evict(service) && service.store.evict_one() && std::chrono::steady_clock::now() < end) continue;
+  const auto end = Clock::now() + kStepLength;
+  while (must_evict(service) && service.store.evict_one() && Clock::now() < end) continue;
   if (Keeper* keeper = service.store.memory().oldest_keeper()) keeper->trim();
   move_memory_limit(service);
 }

@@ -15,14 +15,14 @@ constexpr std::size_t kBytesPerTurn = 128 * kKiB;
 
 void Link::open(const Endpoint& endpoint) {
   close();
-  if (endpoint != resolved_ || std::chrono::steady_clock::now() > resolved_at_ + std::chrono::seconds(10)) {
+  if (endpoint != resolved_ || Clock::now() > resolved_at_ + std::chrono::seconds(10)) {
     if (std::exchange(resolved_, endpoint) != endpoint) addresses_.clear();
     try {
       addresses_ = Address::resolve(endpoint.host);
     } catch (const std::runtime_error& error) {
       spdlog::debug("{}", error.what());  // any earlier addresses may still do
     }
-    resolved_at_ = std::chrono::steady_clock::now();
+    resolved_at_ = Clock::now();
   }
   if (addresses_.empty()) return fail("its name cannot be resolved");
   Address& address = addresses_[attempts_++ % addresses_.size()];

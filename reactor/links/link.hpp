@@ -54,7 +54,7 @@ class Link {
   std::optional<Socket> socket_;
   Endpoint resolved_;
   std::vector<Address> addresses_;
-  std::chrono::steady_clock::time_point resolved_at_;
+  Instant resolved_at_;
   std::size_t attempts_ = 0;
   std::string failure_;
 };

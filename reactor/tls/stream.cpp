@@ -59,7 +59,7 @@ Stream::Stream(Context& context)
     : context_(context),
       undecrypted_(&context.memory()),
       unsent_(&context.memory()),
-      handshake_deadline_(std::chrono::steady_clock::now() + kHandshakeTime) {
+      handshake_deadline_(Clock::now() + kHandshakeTime) {
   context.memory().fixed += sizeof(Stream);
 }
 

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "protocol/instant.hpp"
 #include "reactor/tls/context.hpp"
 
 namespace miftah {
@@ -38,7 +39,7 @@ class Stream {
   bool has_input() const { return has_input_; }
   // At least as much as has left the kernel and is still to be received.
   std::size_t kept_input() const;
-  std::chrono::steady_clock::time_point handshake_deadline() const { return handshake_deadline_; }
+  Instant handshake_deadline() const { return handshake_deadline_; }
   std::string_view failure() const { return failure_; }
 
  private:
@@ -58,7 +59,7 @@ class Stream {
   std::pmr::string unsent_;  // only while the kernel takes no more
   // What send() has encrypted, and will count as sent once the kernel has all of it.
   std::size_t unreported_ = 0;
-  std::chrono::steady_clock::time_point handshake_deadline_;
+  Instant handshake_deadline_;
   std::string failure_;
   bool established_ = false;
   bool is_counted_ = false;  // among the open handshakes

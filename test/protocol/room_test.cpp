@@ -57,7 +57,7 @@ struct Policy : Clients {
   Room room;
   std::map<Handle, Holding> holdings;
   std::map<Handle, Traffic> moved;
-  Room::Instant now{1h};
+  Instant now{1h};
   std::size_t next_key = 0;
 };
 
@@ -205,7 +205,7 @@ TEST_CASE_FIXTURE(Cache, "with nobody holding anything, the policy never asks fo
   fill();
   hold(1, {.input = 100});
   CHECK(next() == "none");
-  CHECK(room.next_look() == Room::Instant::max());
+  CHECK(room.next_look() == Instant::max());
 }
 
 TEST_SUITE_END();
