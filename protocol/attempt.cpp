@@ -17,7 +17,7 @@ constexpr std::size_t kActionBytes = 256;
 std::vector<std::uint64_t> large_inputs(const Call& call) {
   constexpr std::size_t kMost = 64;
   std::vector<std::uint64_t> ids;
-  if (call.spec.is(kRunsCommands) || (call.spec.keys.last == 1 && call.spec.keys.count_at == 0)) return ids;
+  if (call.spec.is(kRunsCommands) || call.spec.keys.is_one_key()) return ids;
   for_each_key_index(call.spec.keys, call.args, [&](std::size_t index) {
     const Key key(call.db(), call.args[index]);
     const Record record = call.store().find(key);

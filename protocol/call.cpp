@@ -35,7 +35,7 @@ std::string unknown_subcommand_error(const CommandSpec& spec, Args args) {
 }
 
 bool has_overlong_key(const Call& call) {
-  if (call.spec.keys.last == 1 && call.spec.keys.count_at == 0) return call.key.bytes.size() > kMaxKeyBytes;
+  if (call.spec.keys.is_one_key()) return call.key.bytes.size() > kMaxKeyBytes;
   bool found = false;
   for_each_key_index(call.spec.keys, call.args,
                      [&](std::size_t i) { found |= call.args[i].size() > kMaxKeyBytes; });

@@ -10,7 +10,7 @@ namespace miftah {
 
 constexpr std::string_view kSyntaxError = "ERR syntax error";
 constexpr std::string_view kNotAnInteger = "ERR value is not an integer or out of range";
-constexpr std::string_view kNotAFloat = "ERR value is not a valid float";
+constexpr std::string_view kNoSuchKey = "ERR no such key";
 constexpr std::string_view kValueTooLarge = "ERR string exceeds maximum allowed size (64 MiB)";
 constexpr std::string_view kJournalFailing =
     "MISCONF the journal cannot be written, so writes are refused; see the log";

@@ -12,6 +12,8 @@ using Args = std::span<const std::string_view>;
 // Which of the words are keys: every `step`th from `first` to `last`, which counts from the end if it is
 // negative; and then, after the word at `count_at`, as many as that says.
 struct KeyLayout {
+  bool is_one_key() const { return last == 1 && count_at == 0; }
+
   std::int16_t first = 0;
   std::int16_t last = 0;
   std::int16_t step = 1;

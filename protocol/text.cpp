@@ -2,15 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 
 namespace miftah {
 namespace {
-
-constexpr std::size_t kLongestFloat = 5119;
 
 // Rewrites d.ddde+dd in place, without its exponent where Redis would show none. Returns the new end.
 char* respell(char* begin, char* end) {
@@ -49,31 +45,6 @@ std::string lowered(std::string_view text) {
   return number;
 }
 
-std::optional<long double> parse_float(std::string_view text) {
-  if (text.empty() || text.size() > kLongestFloat) return std::nullopt;
-  if (std::isspace(static_cast<unsigned char>(text.front())) != 0) return std::nullopt;
-  const std::string terminated(text);
-  char* end = nullptr;
-  errno = 0;
-  const long double number = std::strtold(terminated.c_str(), &end);
-  const bool out_of_range = errno == ERANGE && (std::isinf(number) || number == 0);
-  if (end != terminated.c_str() + terminated.size() || out_of_range || std::isnan(number)) {
-    return std::nullopt;
-  }
-  return number;
-}
-
-std::optional<double> parse_double(std::string_view text, OutOfRange out_of_range) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  if (const auto whole = parse_integer(text)) return static_cast<double>(*whole);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc::invalid_argument || end != text.end() || std::isnan(number)) return std::nullopt;
-  if (error == std::errc()) return number;
-  if (out_of_range == OutOfRange::Refused) return std::nullopt;
-  return std::strtod(std::string(text.substr(0, kLongestFloat)).c_str(), nullptr);
-}
-
 Decimal::Decimal(double number) {
   const auto write = [&](auto... how) {
     size_ = std::to_chars(digits_.begin(), digits_.end(), how...).ptr - digits_.begin();
@@ -87,15 +58,6 @@ Decimal::Decimal(double number) {
     write(number, std::chars_format::scientific);
     size_ = respell(digits_.data() + (number < 0 ? 1 : 0), digits_.data() + size_) - digits_.data();
   }
-}
-
-std::string plain_decimal(long double number) {
-  // Not fmt, whose version 9 gets some long doubles wrong.
-  std::array<char, 5000> digits;
-  std::string text(digits.data(), std::snprintf(digits.data(), digits.size(), "%.17Lf", number));
-  text.erase(text.find_last_not_of('0') + 1);
-  if (text.back() == '.') text.pop_back();
-  return text == "-0" ? "0" : text;
 }
 
 std::string printable(std::string_view text, std::size_t limit) {

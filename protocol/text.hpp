@@ -22,10 +22,6 @@ std::string lowered(std::string_view text);
 
 // Canonical decimal only, as in Redis: no plus sign, spaces or leading zeros.
 std::optional<std::int64_t> parse_integer(std::string_view text);
-std::optional<long double> parse_float(std::string_view text);
-// A number too large or too small for a double is refused, or becomes infinity or zero.
-enum class OutOfRange : bool { Refused, Rounded };
-std::optional<double> parse_double(std::string_view text, OutOfRange out_of_range = OutOfRange::Refused);
 
 // The shortest text that reads back as the same number, spelled as Redis spells a score.
 class Decimal {
@@ -37,9 +33,6 @@ class Decimal {
   std::array<char, 40> digits_;
   std::size_t size_;
 };
-
-// The sum of INCRBYFLOAT and its kin: up to 17 places, and no exponent.
-std::string plain_decimal(long double number);
 
 // The start of a client's text, fit to quote in an error: control bytes become spaces.
 std::string printable(std::string_view text, std::size_t limit = 128);

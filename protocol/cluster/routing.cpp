@@ -48,7 +48,7 @@ class Cluster::Footprint {
 };
 
 bool Cluster::admits(const Call& call) {
-  const bool has_one_key = call.spec.keys.last == 1 && call.spec.keys.count_at == 0;
+  const bool has_one_key = call.spec.keys.is_one_key();
   return (has_one_key && holds(slot_of(call.key.bytes)) && leads() && !is_from_script(call)) || route(call);
 }
 

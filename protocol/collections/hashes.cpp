@@ -2,6 +2,7 @@
 
 #include "protocol/collections/sampling.hpp"
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 
 namespace miftah::commands {
 namespace {
@@ -58,11 +59,9 @@ void hincrby(const Call& call) {
   const std::optional<Element> old = hash->find(call.args[2]);
   const std::optional<std::int64_t> current = old ? parse_integer(old->value) : 0;
   if (!current) return call.reply.error("ERR hash value is not an integer");
-  std::int64_t sum = 0;
-  if (__builtin_add_overflow(*current, *amount, &sum)) {
-    return call.reply.error("ERR increment or decrement would overflow");
-  }
-  const fmt::format_int formatted(sum);
+  const std::optional<std::int64_t> sum = add_integers(call, *current, *amount);
+  if (!sum) return;
+  const fmt::format_int formatted(*sum);
   const std::string_view digits(formatted.data(), formatted.size());
   hash->put({call.args[2], digits});
   call.reply.integer(digits);
@@ -77,12 +76,11 @@ void hincrbyfloat(const Call& call) {
   const std::optional<Element> old = hash->find(call.args[2]);
   const std::optional<long double> current = old ? parse_float(old->value) : 0;
   if (!current) return call.reply.error("ERR hash value is not a float");
-  const long double sum = *current + *amount;
-  if (!std::isfinite(sum)) return call.reply.error("ERR increment would produce NaN or Infinity");
-  const std::string text = plain_decimal(sum);
-  call.reply.text(text);
+  const std::optional<std::string> sum = add_floats(call, *current, *amount);
+  if (!sum) return;
+  call.reply.text(*sum);
   call.reply.output().require_whole();
-  hash->put({call.args[2], text});
+  hash->put({call.args[2], *sum});
 }
 
 // HGETDEL key FIELDS count field... As in Valkey, any word will do for FIELDS.

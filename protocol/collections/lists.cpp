@@ -73,7 +73,7 @@ void lindex(const Call& call, Collection& list) {
 }
 
 void lset(const Call& call, Collection& list) {
-  if (!list.exists()) return call.reply.error("ERR no such key");
+  if (!list.exists()) return call.reply.error(kNoSuchKey);
   const std::optional<std::int64_t> index = call.integer(2);
   if (!index) return;
   const std::optional<std::size_t> rank = rank_at(*index, list.size());

@@ -3,6 +3,7 @@
 #include "protocol/collections/multi_pop.hpp"
 #include "protocol/collections/sorted_sets.hpp"
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {

@@ -4,6 +4,7 @@
 
 #include "protocol/collections/sampling.hpp"
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
@@ -71,23 +72,23 @@ struct ReadOptions {
         if (keys.size() == ids.size()) return {};
         return "ERR Unbalanced 'xread' list of streams: for each stream key an ID or '$' must be specified.";
       }
-      const std::string_view error = read_option(word, parse_integer(rest[0]), call.store().now());
+      const std::string_view error = read_option(word, rest[0], call.store().now());
       if (!error.empty()) return std::string(error);
     }
     return std::string(kSyntaxError);
   }
 
-  std::string_view read_option(std::string_view name, std::optional<std::int64_t> number, Millis now) {
+  std::string_view read_option(std::string_view name, std::string_view value, Millis now) {
     if (is_word(name, "count")) {
+      const std::optional<std::int64_t> number = parse_integer(value);
       if (!number) return kNotAnInteger;
       count = *number > 0 ? *number : SIZE_MAX;
       return {};
     }
     if (!is_word(name, "block")) return kSyntaxError;
-    if (!number) return "ERR timeout is not an integer or out of range";
-    if (*number < 0) return "ERR timeout is negative";
-    if (now + *number > INT64_MAX) return "ERR timeout is out of range";
-    timeout = *number;
+    const auto given = parse_timeout(value, TimeoutIn::Milliseconds, now);
+    if (!given) return given.error();
+    timeout = *given;
     return {};
   }
 

@@ -1,8 +1,7 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -18,11 +17,9 @@ void add(const Call& call, std::int64_t amount) {
   if (call.is_wrong_type(old)) return;
   const std::optional<std::int64_t> current = old ? parse_integer(old.value()) : 0;
   if (!current) return call.reply.error(kNotAnInteger);
-  std::int64_t sum = 0;
-  if (__builtin_add_overflow(*current, amount, &sum)) {
-    return call.reply.error("ERR increment or decrement would overflow");
-  }
-  const fmt::format_int formatted(sum);
+  const std::optional<std::int64_t> sum = add_integers(call, *current, amount);
+  if (!sum) return;
+  const fmt::format_int formatted(*sum);
   const std::string_view digits(formatted.data(), formatted.size());
   replace_value(call, old, digits);
   call.reply.integer(digits);
@@ -55,11 +52,10 @@ void incrbyfloat(const Call& call) {
   const std::optional<long double> current = old ? parse_float(old.value()) : 0;
   const std::optional<long double> amount = parse_float(call.args[2]);
   if (!current || !amount) return call.reply.error(kNotAFloat);
-  const long double sum = *current + *amount;
-  if (!std::isfinite(sum)) return call.reply.error("ERR increment would produce NaN or Infinity");
-  const std::string text = plain_decimal(sum);
-  replace_value(call, old, text);
-  call.reply.text(text);
+  const std::optional<std::string> sum = add_floats(call, *current, *amount);
+  if (!sum) return;
+  replace_value(call, old, *sum);
+  call.reply.text(*sum);
 }
 
 using enum Effect;

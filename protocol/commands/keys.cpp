@@ -72,7 +72,7 @@ void type(const Call& call) {
 template <bool kOnlyIfAbsent>
 void rename_key(const Call& call) {
   const Key target(call.db(), call.args[2]);
-  if (!call.store().find(call.key)) return call.reply.error("ERR no such key");
+  if (!call.store().find(call.key)) return call.reply.error(kNoSuchKey);
   if (kOnlyIfAbsent && call.store().find(target)) return call.reply.integer(0);
   call.store().rename(call.key, target);
   kOnlyIfAbsent ? call.reply.integer(1) : call.reply.ok();

@@ -1,10 +1,9 @@
 // The pops that wait for an element.
 
-#include <cmath>
-
 #include "protocol/collections/lists.hpp"
 #include "protocol/collections/sorted_sets.hpp"
 #include "protocol/commands/commands.hpp"
+#include "protocol/commands/numbers.hpp"
 #include "protocol/messaging/messaging.hpp"
 
 namespace miftah::commands {
@@ -12,18 +11,9 @@ namespace {
 
 // Seconds, which may have a fraction. Replies with an error if the word is wrong.
 std::optional<Millis> read_timeout(const Call& call, std::size_t index) {
-  const std::optional<std::int64_t> whole = parse_integer(call.args[index]);
-  const std::optional<long double> seconds = whole ? *whole : parse_float(call.args[index]);
-  const long double millis = std::ceil(seconds.value_or(0) * 1000);
-  if (!seconds) {
-    call.reply.error("ERR timeout is not a float or out of range");
-  } else if (millis < 0) {
-    call.reply.error("ERR timeout is negative");
-  } else if (millis + call.store().now() > INT64_MAX) {
-    call.reply.error("ERR timeout is out of range");
-  } else {
-    return static_cast<Millis>(millis);
-  }
+  const auto timeout = parse_timeout(call.args[index], TimeoutIn::Seconds, call.store().now());
+  if (timeout) return *timeout;
+  call.reply.error(timeout.error());
   return std::nullopt;
 }
 

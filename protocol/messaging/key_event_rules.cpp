@@ -1,5 +1,6 @@
 // Which events each command causes, and in what order.
 
+#include "protocol/commands/numbers.hpp"
 #include "protocol/messaging/key_events.hpp"
 #include "protocol/text.hpp"
 
@@ -106,7 +107,7 @@ void smove(const Telling& t) {
 // The options end at the first score.
 void zadd(const Telling& t) {
   std::size_t i = 2;
-  while (!t.word_is(i, "incr") && !parse_float(t.call.args[i]) && i + 1 < t.call.args.size()) ++i;
+  while (!t.word_is(i, "incr") && !commands::parse_float(t.call.args[i]) && i + 1 < t.call.args.size()) ++i;
   t.say(t.word_is(i, "incr") && i + 2 < t.call.args.size() ? "zincr" : "zadd");
 }
 

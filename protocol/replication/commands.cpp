@@ -1,5 +1,6 @@
 #include "protocol/commands/commands.hpp"
 
+#include "protocol/commands/numbers.hpp"
 #include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
@@ -51,9 +52,8 @@ void wait(const Call& call) {
   }
   const std::optional<std::int64_t> replicas = call.integer(1);
   if (!replicas) return;
-  const std::optional<std::int64_t> timeout = parse_integer(call.args[2]);
-  if (!timeout) return call.reply.error("ERR timeout is not an integer or out of range");
-  if (*timeout < 0) return call.reply.error("ERR timeout is negative");
+  const auto timeout = parse_timeout(call.args[2], TimeoutIn::Milliseconds, 0);  // none is too long
+  if (!timeout) return call.reply.error(timeout.error());
   call.service.replication().quorum.wait(call, std::max<std::int64_t>(*replicas, 0), *timeout);
 }
 
