@@ -65,7 +65,8 @@ void Attempt::note_write(const Call& call) {
     return call.args.size() > kLookahead ||
            std::ranges::max(call.args, {}, &std::string_view::size).size() > kBlobBytes;
   };
-  if (!call.spec.is(kNeedsNoUndo) || (call.store().feeds() && adds_ && is_large())) make_undoable(call);
+  if (!call.spec.is(kNeedsNoUndo) || (call.store().backlog() != nullptr && adds_ && is_large()))
+    make_undoable(call);
 }
 
 void Attempt::add(Actions& actions, std::function<void()> action, std::size_t bytes) {
@@ -88,7 +89,7 @@ void Attempt::forget_actions() {
 
 void Attempt::keep(Store& store) {
   if (store.has_begun()) store.keep();
-  if (store.feeds() && store.backlog().frame_bytes() > kBlobBytes) store.backlog().end_frame();
+  if (Backlog* backlog = store.backlog()) backlog->end_frame_if_long();
   unsettled_ = false;
   for (const auto& action : when_done_) action();
   forget_actions();

@@ -58,13 +58,7 @@ void Store::prefetch_records(std::span<const Key> keys) const {
 }
 
 Record Store::find(const Key& key) {
-  const Slot slot = locate(key, true);
-  return slot ? databases_[key.db]->record(slot.ref()) : Record();
-}
-
-Record Store::peek(const Key& key) const {
-  const Slot slot = databases_[key.db] ? databases_[key.db]->find(key) : Slot();
-  return slot ? databases_[key.db]->record(slot.ref()) : Record();
+  return record_at(key.db, locate(key, true));
 }
 
 Cursor Store::walk(Db db, Cursor cursor, std::size_t wanted, Entries& found) const {
@@ -137,9 +131,8 @@ void Store::set_zeros(const Key& key, std::size_t size, Millis deadline) {
 
 void Store::patch(const Key& key, std::size_t offset, std::string_view bytes) {
   const Slot slot = locate(key);
-  if (!slot) return;
-  const Record old = databases_[key.db]->record(slot.ref());
-  if (!old.is_string()) return;
+  const Record old = record_at(key.db, slot);
+  if (!old || !old.is_string()) return;
   const std::size_t old_size = old.value().size();
   const std::size_t size = std::max(old_size, offset + bytes.size());
   Database& database = admit(key, slot, size, old.deadline());
@@ -190,7 +183,7 @@ Slice Store::patchable(Database& database, Ref ref, std::size_t offset, std::siz
 void Store::set_deadline(const Key& key, Millis deadline) {
   const Slot slot = locate(key);
   if (!slot) return;
-  const Record old = databases_[key.db]->record(slot.ref());
+  const Record old = record_at(key.db, slot);
   Database& database = admit(key, slot, old.value().size(), deadline);
   if (old.has_blob()) {
     database.write(key, slot, old.share(), deadline);

@@ -46,8 +46,7 @@ class Store {
 
   void record_to(Journal* journal) { journal_ = journal; }
   void feed(Backlog* backlog) { backlog_ = backlog; }
-  bool feeds() const { return backlog_ != nullptr; }
-  Backlog& backlog() const { return *backlog_; }
+  Backlog* backlog() const { return backlog_; }
   void tell(Listener* listener) { listener_ = listener; }
   // Eviction needs to know which keys are in use, which costs a little on each hit.
   void set_when_full(WhenFull when_full) { when_full_ = when_full; }
@@ -78,7 +77,7 @@ class Store {
 
   Record find(const Key& key);
   // Finds even a key that is due, and changes nothing.
-  Record peek(const Key& key) const;
+  Record peek(const Key& key) const { return record_at(key.db, slot_of(key)); }
   // What a key takes and how much it is in use, from 0 to 3. Asking is no use of it.
   struct Footprint {
     std::size_t bytes;
@@ -195,6 +194,8 @@ class Store {
 
   [[gnu::noinline]] void prefetch_buckets(std::span<const Key> keys) const;
   [[gnu::noinline]] void prefetch_records(std::span<const Key> keys) const;
+  Slot slot_of(const Key& key) const { return databases_[key.db] ? databases_[key.db]->find(key) : Slot(); }
+  Record record_at(Db db, Slot slot) const { return slot ? databases_[db]->record(slot.ref()) : Record(); }
   // The one lookup, and so the one place that enforces deadlines.
   Slot locate(const Key& key, bool to_read = false);
   Database& to_change(Db db);

@@ -70,7 +70,7 @@ bool Store::evict_one(std::span<const std::uint64_t> spared_ids) {
   for (std::size_t tries = 0; tries <= Slot::kHeatOfHit * spared_ids.size(); ++tries) {
     const auto [db, slot] = hand_.next(databases_, when_full_ == WhenFull::EvictExpiring);
     if (!slot) return false;
-    const Record victim = databases_[db]->record(slot.ref());
+    const Record victim = record_at(db, slot);
     const Key key(db, victim.key());
     if (std::ranges::find(spared_ids, key.id()) != spared_ids.end()) {
       slot.warm();

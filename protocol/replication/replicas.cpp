@@ -125,7 +125,7 @@ void Replicas::send() {
   if (!stream_.leads()) return;
   Backlog& backlog = stream_.backlog;
   const bool has_frame = backlog.end() > stream_.offset();
-  if (has_frame && backlog.frame_bytes() > 0) backlog.end_frame();
+  if (has_frame) backlog.end_frame();
   for (Replica& replica : all) {
     post_from(replica, backlog, std::exchange(replica.sent, backlog.end()));
     if (!messages_.empty()) post(replica, [&](Output& output) { output.append(messages_.view()); });

@@ -39,7 +39,7 @@ Record Store::record_of(const Tree& tree) const {
   const Slot slot = database->index().find(tree.owner.hash, [&](Ref ref) {
     return database->record(ref).has_tree() && &database->record(ref).tree() == &tree;
   });
-  return slot ? database->record(slot.ref()) : Record();
+  return record_at(tree.owner.db, slot);
 }
 
 std::size_t Store::tree_bytes(Db db) const {
@@ -51,13 +51,13 @@ std::size_t Store::tree_bytes(Db db) const {
 }
 
 std::optional<Store::Footprint> Store::footprint(const Key& key) const {
-  const auto& database = databases_[key.db];
-  const Slot slot = database ? database->find(key) : Slot();
-  const Record record = slot ? database->record(slot.ref()) : Record();
+  const Slot slot = slot_of(key);
+  const Record record = record_at(key.db, slot);
   if (!record || record.deadline() < now_) return std::nullopt;
   constexpr std::size_t kInIndex = 8;
-  return Footprint{kInIndex + database->cost(slot.ref()) + (record.has_tree() ? record.tree().bytes : 0),
-                   slot.bucket->heat(slot.index)};
+  return Footprint{
+      kInIndex + databases_[key.db]->cost(slot.ref()) + (record.has_tree() ? record.tree().bytes : 0),
+      slot.bucket->heat(slot.index)};
 }
 
 }  // namespace miftah

@@ -43,6 +43,7 @@ void Backlog::add_piece(std::string_view whole) {
 }
 
 void Backlog::end_frame() {
+  if (frame_bytes() == 0) return;
   const Memory::Overdraft overdraft(memory_, true);
   std::array<char, kPieceHeader> header;
   put_piece_header(header.data(), Piece::FrameEnd, 0);

@@ -45,10 +45,13 @@ class Backlog {
   // These may throw NoRoom. A piece must fit a chunk.
   void add(const Change& change);
   void add_piece(std::string_view whole);
-  // Only between commands. It cannot fail. A replica applies a frame as one attempt, so the memory that a
-  // frame frees serves only later ones.
+  // Only between commands, and neither can fail. A replica applies a frame as one attempt, so the memory that
+  // a frame frees serves only later ones. So besides at each commit, a frame ends after each eviction, and
+  // after an attempt that has made it long.
   void end_frame();
-  std::size_t frame_bytes() const { return end_ - std::min(end_, frame_start_); }
+  void end_frame_if_long() {
+    if (frame_bytes() > kBlobBytes) end_frame();
+  }
   // Later changes go into another piece.
   void close_piece() { open_ = nullptr; }
 
@@ -80,6 +83,7 @@ class Backlog {
     char* open = nullptr;
   };
 
+  std::size_t frame_bytes() const { return end_ - std::min(end_, frame_start_); }
   char* tail() const { return chunks_.back().blob.bytes() + (end_ - chunks_.back().start); }
   void make_room(std::size_t bytes);
   void extend_to(const char* end);
