@@ -41,7 +41,7 @@ Gate Service::gate(const Ticket& ticket) const {
 // A replica's full copy keeps the journal busy, which is no failure.
 bool Service::journal_fails() const {
   if (journal == nullptr || journal->accepts_writes()) return false;
-  return !is_loading || (journal->health() == Journal::Health::Broken && !compactor->is_importing());
+  return !is_loading || compactor->must_mend();
 }
 
 std::string_view Service::write_refusal() const {

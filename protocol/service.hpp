@@ -53,7 +53,7 @@ struct Service {
   Millis started_at = 0;
   std::string run_id;
   bool stopping = false;
-  bool is_loading = false;  // a replica has only part of a copy
+  bool is_loading = false;  // from the start of a replica's full copy until that is whole and synced
   std::shared_ptr<Cluster> cluster;
   bool follows_commands = false;  // they are to be run through `diagnosis`
   std::unique_ptr<Diagnosis> diagnosis;

@@ -66,7 +66,7 @@ class Follower {
   std::optional<Written> written_;  // and waiting for the journal
   std::optional<std::uint64_t> safe_;
   std::optional<std::uint64_t> acknowledged_;
-  bool has_whole_copy_ = false;
+  bool has_whole_copy_ = false;      // loading goes on until the journal has synced it
   std::size_t too_small_limit_ = 0;  // with which a full copy has failed
   Instant rests_until_;
   std::optional<Millis> down_since_;

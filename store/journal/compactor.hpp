@@ -24,7 +24,8 @@ class Compactor {
   // until the new ones are whole and synced, and the store does not record to it meanwhile.
   [[nodiscard]] bool begin_import();
   void end_import();
-  bool is_importing() const { return importing_; }
+  // A journal that breaks during an import is mended only after it.
+  bool must_mend() const { return journal_.health() == Journal::Health::Broken && !importing_; }
 
   // What clients have written since the last step.
   std::uint64_t debt() const;

@@ -185,8 +185,7 @@ bool Journal::begin_copy() {
 
 bool Journal::begin_replacement() {
   settle();
-  health_ = Health::Broken;
-  fail(Health::Broken, "replace", 0);  // which cuts back, and now says nothing
+  fall_back(Health::Broken);
   return begin_copy();
 }
 
@@ -232,11 +231,16 @@ bool Journal::restore_directory() {
 }
 
 void Journal::fail(Health health, const char* action, int error) {
-  has_failed_ |= error != 0;
+  has_failed_ = true;
   if (accepts_writes()) {
     spdlog::error("cannot {} the journal: {}; refusing writes, serving reads, and retrying every second",
                   action, std::strerror(error));
   }
+  fall_back(health);
+}
+
+// Cuts the files back to the last frame that was written while the journal was sound.
+void Journal::fall_back(Health health) {
   health_ = health;
   frame_open_ = false;
   written_ = fallback_;

@@ -113,6 +113,7 @@ class Journal {
   bool write_piece(std::uint32_t flags);
   bool restore_directory();
   void fail(Health health, const char* action, int error);
+  void fall_back(Health health);
   void owe_synced_frame();
   void resume();
 
@@ -138,7 +139,7 @@ class Journal {
   Mark fallback_;  // what a failure cuts back to
   std::optional<Mark> syncing_;
   bool sync_failed_ = false;
-  bool has_failed_ = false;        // since it was last sound
+  bool has_failed_ = false;        // since it was last sound; a replacement is no failure
   std::string directory_failure_;  // the last that was logged
 
   FileNumber copy_file_ = 0;
