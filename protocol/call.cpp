@@ -6,7 +6,6 @@
 #include "protocol/diagnosis/diagnosis.hpp"
 #include "protocol/handler.hpp"
 #include "protocol/messaging/messaging.hpp"
-#include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -129,11 +128,6 @@ std::optional<std::int64_t> Call::integer(std::size_t index) const {
 
 void Call::publish_miss(const Key& wanted) const {
   if (service.uses_messaging()) service.messaging().key_events.publish(events::kKeyMiss, "keymiss", wanted);
-}
-
-void Call::relay_message() const {
-  if (service.uses_replication()) service.replication().replicas.relay_message(*this);
-  if (service.cluster) service.cluster->relay_message(*this);
 }
 
 void Call::reject(std::string_view error) const {

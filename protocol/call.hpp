@@ -15,8 +15,6 @@ constexpr std::string_view kValueTooLarge = "ERR string exceeds maximum allowed 
 constexpr std::string_view kJournalFailing =
     "MISCONF the journal cannot be written, so writes are refused; see the log";
 constexpr std::string_view kLoading = "LOADING the replica is receiving a full copy";
-constexpr std::string_view kRoleChanged =
-    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
 
 template <typename T, std::size_t kCount>
 union Uninitialised {
@@ -55,8 +53,6 @@ struct Call {
   // The same after an attempt was undone, when there may be no room even for the error.
   void refuse(std::string_view error) const;
   void wrong_arity() const;
-  // Passes what is being published on to other servers.
-  void relay_message() const;
 
   // Calls visit(key, index of its word) for each of the row's keys, prefetching ahead.
   template <typename Visit>

@@ -49,6 +49,13 @@ std::string_view Service::write_refusal() const {
   return journal_fails() ? kJournalFailing : "NOREPLICAS Not enough good replicas to write.";
 }
 
+void Service::forget(Client& client) {
+  room.forget(client.handle);
+  diagnosis->forget(client);
+  if (messaging_) messaging_->forget(client);
+  if (client.is_replica) replication_->replicas.forget(client);
+}
+
 [[gnu::noinline]] Replication& Service::replication() {
   if (!replication_) replication_ = std::make_unique<Replication>(*this);
   return *replication_;

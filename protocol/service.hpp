@@ -32,6 +32,8 @@ struct Service {
   bool journal_fails() const;
   // The error for a write, while the store accepts none.
   std::string_view write_refusal() const;
+  // Tells each part that the client has left.
+  void forget(Client& client);
   // These are made at their first use.
   Scripts& scripts();
   Messaging& messaging();

@@ -3,8 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/diagnosis/stopwatch.hpp"
-#include "protocol/messaging/messaging.hpp"
-#include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah {
@@ -298,12 +296,9 @@ void Session::note_eviction(std::size_t held) {
 }
 
 void Session::release() {
-  service().room.forget(client_.handle);
   client_.leaving = true;
   client_.transaction.reset();
-  service().diagnosis->forget(client_);
-  if (service().uses_messaging()) service().messaging().forget(client_);
-  if (client_.is_replica) service().replication().replicas.forget(client_);
+  service().forget(client_);
   client_.wait.reset();
   client_.mailbox.reset();
   inbox_.release();

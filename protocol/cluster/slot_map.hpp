@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "protocol/cluster/slots.hpp"
-#include "protocol/endpoint.hpp"
+#include "protocol/replication/endpoint.hpp"
 
 namespace miftah {
 

@@ -151,7 +151,7 @@ void info(const Call& call) {
   if (report.section("Stats")) add_statistics(report, call.service);
   if (report.section("Replication")) {
     service.uses_replication() ? call.service.replication().describe(field)
-                               : Replication(call.service).describe(field);
+                               : Replication::describe_none(field);
   }
   if (report.section("CPU")) add_cpu(report);
   if (report.section("Commandstats", false)) service.diagnosis->list_commands(field);

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
+#include "protocol/cluster/cluster.hpp"
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/glob.hpp"
 #include "protocol/messaging/messaging.hpp"
+#include "protocol/replication/replication.hpp"
 #include "protocol/text.hpp"
 
 namespace miftah::commands {
@@ -54,7 +56,8 @@ void unsubscribe(const Call& call) {
 
 template <Kind kKind>
 void publish(const Call& call) {
-  call.relay_message();
+  if (call.service.uses_replication()) call.service.replication().replicas.relay_message(call);
+  if (call.service.cluster) call.service.cluster->relay_message(call);
   if (!call.service.uses_messaging() || channels_of(call).empty()) return call.reply.integer(0);
   call.attempt.make_undoable(call);
   call.reply.integer(static_cast<std::int64_t>(channels_of(call).publish(kKind, call.args[1], call.args[2])));

@@ -134,7 +134,7 @@ void Replication::free_idle() {
 }
 
 // Sentinel reads these names.
-void Replication::describe(const std::function<void(std::string_view, std::string_view)>& field) const {
+void Replication::describe(const Field& field) const {
   const auto number = [&](std::string_view name, auto value) { field(name, std::to_string(value)); };
   field("role", follower ? "slave" : "master");
   if (follower) {
@@ -164,6 +164,12 @@ void Replication::describe(const std::function<void(std::string_view, std::strin
                       replica.counts_from && replica.acknowledged >= replica.counts_from));
   }
   number("master_repl_offset", stream.offset());
+}
+
+void Replication::describe_none(const Field& field) {
+  field("role", "master");
+  field("connected_slaves", "0");
+  field("master_repl_offset", "0");
 }
 
 }  // namespace miftah

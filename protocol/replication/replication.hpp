@@ -7,6 +7,9 @@
 
 namespace miftah {
 
+constexpr std::string_view kRoleChanged =
+    "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)";
+
 // The door to replication, in either role. It is made at its first use.
 class Replication {
  public:
@@ -31,8 +34,10 @@ class Replication {
 
   void free_idle();
 
-  // For INFO.
-  void describe(const std::function<void(std::string_view, std::string_view)>& field) const;
+  // For INFO. The second is for a server that has never had a replica or a primary.
+  using Field = std::function<void(std::string_view name, std::string_view value)>;
+  void describe(const Field& field) const;
+  static void describe_none(const Field& field);
 
   ChangeStream stream;
   Replicas replicas;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/endpoint.hpp"
+#include "protocol/replication/endpoint.hpp"
 #include "store/eviction/hand.hpp"
 
 namespace miftah {

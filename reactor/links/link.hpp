@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "protocol/endpoint.hpp"
+#include "protocol/replication/endpoint.hpp"
 #include "reactor/address.hpp"
 #include "reactor/socket.hpp"
 #include "store/memory/buffer.hpp"

@@ -1,4 +1,4 @@
-#include "protocol/endpoint.hpp"
+#include "protocol/replication/endpoint.hpp"
 
 #include <fmt/format.h>
 
