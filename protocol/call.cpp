@@ -82,11 +82,6 @@ bool has_overlong_key(const Call& call) {
 
 }  // namespace
 
-std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name) {
-  if (!spec.known()) return fmt::format("ERR unknown command '{}'; HELP lists the commands", printable(name));
-  return fmt::format("ERR {} is not in the line protocol; use a Redis client", printable(name));
-}
-
 [[gnu::flatten]] void dispatch(const Call& call) {
   const CommandSpec& spec = call.spec;
   const std::size_t given = call.args.size() - 1;

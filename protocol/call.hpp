@@ -98,9 +98,6 @@ inline Key first_key(Db db, const CommandSpec& spec, Args args) {
   return index > 0 ? Key(db, args[index]) : Key();
 }
 
-// The error for a name that the line protocol does not offer, given what find_command() made of it.
-std::string not_in_line_protocol(const CommandSpec& spec, std::string_view name);
-
 // Checks a request against its row and the client's state, then queues or runs it.
 void dispatch(const Call& call);
 // Runs a request that has passed the checks.

@@ -219,10 +219,7 @@ bool Session::execute(const Request& request, Key& key, Reply& reply) {
   if (request.words == 0) return true;
   const CommandSpec& spec = *request.spec;
   const Args args(workspace_.words.data() + request.first_word, request.words);
-  if (client_.mode.dialect == Dialect::Line && !accepts_line(spec, args, reply)) {
-    service().diagnosis->note_bad_request(reply, args);
-    return true;
-  }
+  if (client_.mode.dialect == Dialect::Line && !accepts_line(spec, args, reply)) return true;
 
   client_.last_command = spec.id;
   key.db = client_.mode.db;  // a SELECT earlier in the batch may have changed it
@@ -243,25 +240,7 @@ bool Session::accepts_line(const CommandSpec& spec, Args args, Reply& reply) {
     return true;
   }
   if (spec.is(kLineOnly) && spec.takes(given)) return true;
-
-  const bool suits_redis =
-      spec.known() && (spec.usage.empty() || (given > spec.min_args && spec.takes(given)));
-  if (suits_redis && workspace_.inline_log.allows()) {
-    spdlog::warn("refused a plain line that looks like Redis's {}; --inline redis accepts those", spec.name);
-  }
-  if (!spec.usage.empty() && given == spec.min_args) {
-    reply.error(kValueTooLarge);
-  } else if (!spec.usage.empty()) {
-    reply.error(given < spec.min_args ? "ERR missing argument" : "ERR too many arguments");
-  } else if (is_host_header(args[0])) {
-    if (workspace_.browser_log.allows())
-      spdlog::warn("closed a connection that sent Host:, as a web browser does");
-    dismiss("ERR this is not an HTTP server", reply.output());
-  } else if (args[0].contains('\0')) {
-    reply.error("ERR unknown command with NUL bytes in it; if this is UTF-16, send UTF-8");
-  } else {
-    reply.error(not_in_line_protocol(spec, args[0]));
-  }
+  refuse_line(spec, args, reply);
   return false;
 }
 

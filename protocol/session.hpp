@@ -121,6 +121,7 @@ class Session {
   [[gnu::noinline]] bool follow_up(const Call& call, Output::Mark start);
   bool end_request(Output& output, Output::Mark start);
   bool accepts_line(const CommandSpec& spec, Args args, Reply& reply);
+  [[gnu::cold, gnu::noinline]] void refuse_line(const CommandSpec& spec, Args args, Reply& reply);
   void pause(Reason reason, Need need);
   void pause_or_skip(Reason reason, const Need& need, std::optional<std::string_view> unfinished,
                      Output& output);

@@ -4,6 +4,7 @@
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/identity.hpp"
 #include "protocol/diagnosis/diagnosis.hpp"
+#include "protocol/lines/refusals.hpp"
 #include "protocol/messaging/messaging.hpp"
 #include "protocol/text.hpp"
 
