@@ -1,7 +1,5 @@
 #include "reactor/connections.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <ranges>
 
 #include "reactor/address.hpp"
@@ -14,13 +12,8 @@ constexpr std::chrono::milliseconds kDeadlineGrain{25};
 constexpr std::size_t kReadAhead = 16;
 constexpr std::size_t kIdleConnectionBytes = sizeof(Connection) + 24;
 
-// About what a TLS session takes, for which a full cache gives up keys.
-constexpr std::size_t kSessionBytes = 16 * kKiB;
-
 Instant deadline_of(Connection& connection) {
-  const Socket& socket = connection.socket();
-  return std::min(connection.deadline(),
-                  socket.is_shaking_hands() ? socket.handshake_deadline() : Instant::max());
+  return std::min(connection.deadline(), tls::Handshakes::deadline_of(connection.socket()));
 }
 
 Connection& take_first(std::deque<Connection*>& list) {
@@ -67,39 +60,11 @@ void Connections::serve_ready(Instant until) {
   }
 }
 
-bool Connections::can_shake_hands() const {
-  return !shaking_hands_.empty() ||
-         (!queued_handshakes_.empty() && !queued_handshakes_.front()->socket().must_queue());
-}
-
 void Connections::shake_hands(Instant until) {
-  while (can_shake_hands()) {
-    Connection& connection = take_first(shaking_hands_.empty() ? queued_handshakes_ : shaking_hands_);
-    Socket& socket = connection.socket();
-    if (socket.must_queue()) {
-      queued_handshakes_.push_back(&connection);
-      continue;
-    }
-    connection.on_ready_list = false;
-    if (socket.is_shaking_hands()) {
-      try {
-        workspace_.service.room.prepare_write(kSessionBytes);
-        socket.shake_hands();
-      } catch (const std::bad_alloc&) {
-        socket.give_up();
-      }
-      note_handshake_failure(socket);
-    }
-    if (!socket.is_shaking_hands() || socket.readable()) make_ready(connection);
+  while (handshakes_.can_step()) {
+    if (Connection* connection = handshakes_.step(workspace_.service.room)) make_ready(*connection);
     if (Clock::now() >= until) return;
   }
-}
-
-// A probe that connects and then resets has not tried to shake hands.
-void Connections::note_handshake_failure(const Socket& socket) {
-  if (socket.failure().empty() || socket.was_reset() || !handshake_log_.allows()) return;
-  spdlog::warn("closed a connection to the TLS port from {}: {}",
-               Address::remote_end(socket.descriptor()).text(), socket.failure());
 }
 
 // A client with one request in flight has no others to overlap its cache misses with, except other clients'.
@@ -158,14 +123,11 @@ void Connections::take_turn(Connection& connection) {
 
 void Connections::make_ready(Connection& connection) {
   if (std::exchange(connection.on_ready_list, true)) return;
-  (connection.socket().is_shaking_hands() ? shaking_hands_ : ready_).push_back(&connection);
+  connection.socket().is_shaking_hands() ? handshakes_.add(connection) : ready_.push_back(&connection);
 }
 
 void Connections::remove(Connection& connection) {
-  if (connection.on_ready_list && std::erase(ready_, &connection) == 0) {
-    std::erase(shaking_hands_, &connection);
-    std::erase(queued_handshakes_, &connection);
-  }
+  if (connection.on_ready_list && std::erase(ready_, &connection) == 0) handshakes_.remove(connection);
   if (connection.on_held_list) std::erase(held_, &connection);
   by_descriptor_[connection.socket().descriptor()].reset();
   --size_;
@@ -183,10 +145,8 @@ void Connections::time_out_overdue(Instant now) {
   next_deadline_ = Instant::max();
   for (const auto& connection : by_descriptor_) {
     if (!connection) continue;
-    if (Socket& socket = connection->socket();
-        socket.is_shaking_hands() && socket.handshake_deadline() <= now) {
-      socket.time_out_handshake();
-      note_handshake_failure(socket);
+    if (tls::Handshakes::deadline_of(connection->socket()) <= now) {
+      handshakes_.time_out(connection->socket());
       make_ready(*connection);
     }
     if (connection->deadline() <= now) {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "reactor/connection.hpp"
+#include "reactor/tls/handshakes.hpp"
 
 namespace miftah {
 
@@ -20,7 +21,7 @@ class Connections : private Clients {
 
   // Gives each ready connection one turn, until the time is up or the journal has enough to write.
   void serve_ready(Instant until);
-  // Handshakes are slow, so they have a line of their own. At least one gets a step.
+  // At least one handshake gets a step.
   void shake_hands(Instant until);
   // Gives a turn to those whose replies the journal no longer holds back: now, or later if the time is up.
   void release_held(Clock::duration time);
@@ -35,15 +36,13 @@ class Connections : private Clients {
   // By descriptor, so some are null.
   std::span<const std::unique_ptr<Connection>> all() const { return by_descriptor_; }
   std::size_t size() const { return size_; }
-  bool any_ready() const { return !ready_.empty() || can_shake_hands() || verdicts_left_; }
+  bool any_ready() const { return !ready_.empty() || handshakes_.can_step() || verdicts_left_; }
   Instant next_deadline() const;
 
  private:
-  bool can_shake_hands() const;
   void read_ahead(std::size_t count);
   void take_turn(Connection& connection);
   void make_ready(Connection& connection);
-  void note_handshake_failure(const Socket& socket);
   void remove(Connection& connection);
   Holding holding(Handle client) const override { return by_descriptor_[client]->holding(); }
   Traffic traffic(Handle client) const override { return by_descriptor_[client]->traffic(); }
@@ -54,9 +53,7 @@ class Connections : private Clients {
   std::size_t size_ = 0;
   std::deque<Connection*> ready_;
   std::deque<Connection*> held_;
-  std::deque<Connection*> shaking_hands_;  // in place of ready_
-  std::deque<Connection*> queued_handshakes_;
-  Throttle handshake_log_;
+  tls::Handshakes handshakes_;
   bool verdicts_left_ = false;
   Instant next_deadline_ = Instant::max();
 };

@@ -114,43 +114,4 @@ void Socket::note_failure(bool& ready) {
   if (tls_) tls_->fail(*this, reason);
 }
 
-// TLS
-
-void Socket::secure_as_server(tls::Context& context) {
-  tls_ = std::make_unique<tls::Stream>(context);
-}
-
-void Socket::secure_towards(tls::Context& context, const std::string& host) {
-  tls_ = std::make_unique<tls::Stream>(context);
-  tls_->connect(*this, host);
-}
-
-bool Socket::must_queue() const {
-  return is_shaking_hands() && tls_->must_queue();
-}
-
-void Socket::shake_hands() {
-  tls_->shake_hands(*this);
-}
-
-Instant Socket::handshake_deadline() const {
-  return tls_->handshake_deadline();
-}
-
-void Socket::time_out_handshake() {
-  tls_->fail(*this, "the handshake took too long");
-}
-
-std::string_view Socket::failure() const {
-  return tls_ ? tls_->failure() : std::string_view();
-}
-
-bool Socket::awaits_handshake() const {
-  return !tls_->is_established();
-}
-
-bool Socket::has_kept_input() const {
-  return tls_->has_input();
-}
-
 }  // namespace miftah

@@ -5,13 +5,13 @@
 #include <span>
 #include <string_view>
 
-#include "protocol/instant.hpp"
 #include "store/descriptor.hpp"
 
 namespace miftah {
 
 namespace tls {
 class Context;
+class Handshakes;
 class Stream;
 }  // namespace tls
 
@@ -31,11 +31,6 @@ class Socket {
   // The peer's certificate must name `host`, a name or an IP address. connect() need only have been started.
   void secure_towards(tls::Context& context, const std::string& host);
   bool is_shaking_hands() const { return tls_ && !ended_ && awaits_handshake(); }
-  // These are only for a socket that is shaking hands. The deadline is its owner's to enforce.
-  bool must_queue() const;
-  void shake_hands();
-  Instant handshake_deadline() const;
-  void time_out_handshake();
   // Why a secured socket broke. Empty if it has not, or if the peer just closed it.
   std::string_view failure() const;
 
@@ -64,6 +59,7 @@ class Socket {
   std::pair<std::uint32_t, std::uint32_t> peers_progress() const;
 
  private:
+  friend class tls::Handshakes;
   friend class tls::Stream;
 
   std::size_t receive_plain(std::span<char> room);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "protocol/instant.hpp"
 #include "protocol/replication/endpoint.hpp"
 #include "reactor/address.hpp"
 #include "reactor/socket.hpp"
