@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "bin/options.hpp"
-#include "bin/systemd.hpp"
 #include "bin/tasks.hpp"
 #include "protocol/cluster/cluster.hpp"
 #include "protocol/replication/replication.hpp"
@@ -12,6 +11,8 @@
 #include "protocol/settings/table.hpp"
 #include "protocol/text.hpp"
 #include "reactor/loop.hpp"
+#include "reactor/reports/systemd.hpp"
+#include "reactor/tasks/journal_tasks.hpp"
 #include "reactor/tls/context.hpp"
 #include "store/journal/recovery.hpp"
 #include "store/journal/repair.hpp"

@@ -2,12 +2,10 @@
 
 #include "protocol/service.hpp"
 #include "reactor/executor.hpp"
-#include "store/journal/compactor.hpp"
 
 namespace miftah {
 
 // The store offers bounded steps. These tasks decide when to take them, and none ever finishes.
 void spawn_store_tasks(Executor& executor, Service& service);
-void spawn_journal_tasks(Executor& executor, Journal& journal, Compactor& compactor);
 
 }  // namespace miftah

@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "protocol/replication/replication.hpp"
-#include "reactor/idle_timeout.hpp"
 #include "reactor/links/primary_link.hpp"
 #include "reactor/links/shard_links.hpp"
+#include "reactor/tasks/idle_timeout.hpp"
 
 namespace miftah {
 namespace {

@@ -3,9 +3,9 @@
 #include "reactor/connections.hpp"
 #include "reactor/links/link.hpp"
 #include "reactor/listener.hpp"
+#include "reactor/reports/turn_meter.hpp"
 #include "reactor/signals.hpp"
 #include "reactor/spin.hpp"
-#include "reactor/turn_meter.hpp"
 
 namespace miftah {
 

@@ -1,4 +1,4 @@
-#include "reactor/idle_timeout.hpp"
+#include "reactor/tasks/idle_timeout.hpp"
 
 namespace miftah {
 namespace {

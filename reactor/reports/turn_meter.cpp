@@ -1,4 +1,4 @@
-#include "reactor/turn_meter.hpp"
+#include "reactor/reports/turn_meter.hpp"
 
 #include <ctime>
 

@@ -1,4 +1,4 @@
-#include "bin/systemd.hpp"
+#include "reactor/reports/systemd.hpp"
 
 #include <spdlog/spdlog.h>
 #include <sys/socket.h>
