@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
 #include "protocol/client.hpp"
 #include "protocol/clock.hpp"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <filesystem>
-
 #include "protocol/replication/follower.hpp"
 #include "protocol/replication/quorum.hpp"
 
