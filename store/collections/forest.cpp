@@ -51,7 +51,9 @@ Forest::~Forest() {
 // Creating
 
 void Forest::begin() {
-  if (!std::exchange(has_begun_, true)) heap_.begin_fresh();
+  if (std::exchange(has_begun_, true)) return;
+  heap_.begin_fresh();
+  bytes_before_ = bytes_;
 }
 
 void Forest::count(Tree& tree, std::ptrdiff_t bytes) {
@@ -170,6 +172,8 @@ void Forest::keep() {
   }
   for (const Block block : retired_) free(block);
   end();
+  // Or a pipeline could leave dead trees faster than free_some() frees them.
+  free_dead_down_to(bytes_before_);
 }
 
 void Forest::undo() {
@@ -216,7 +220,11 @@ void Forest::free(Leaf& leaf) {
 }
 
 void Forest::free_some() {
-  for (const std::size_t before = bytes_; has_dead() && before - bytes_ < kFreedBytesPerStep;) {
+  free_dead_down_to(bytes_ - std::min(bytes_, kFreedBytesPerStep));
+}
+
+void Forest::free_dead_down_to(std::size_t bytes) {
+  while (has_dead() && bytes_ > bytes) {
     Tree& tree = *dead_;
     if (!free_last_leaf(tree.roots[0]) && !free_last_leaf(tree.roots[1])) free({&tree, Block::Kind::Tree});
   }

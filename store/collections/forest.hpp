@@ -95,6 +95,7 @@ class Forest {
   bool is_fresh(Leaf& leaf) const;
   void release(Ref ref);
   Leaf& leaf_at(Ref ref) const { return *reinterpret_cast<Leaf*>(heap_.at(ref)); }
+  void free_dead_down_to(std::size_t bytes);
   bool free_last_leaf(Node*& root);
   Tree*& list_of(const Tree& tree) { return tree.records > 0 ? live_ : dead_; }
   void link(Tree& tree);
@@ -108,6 +109,7 @@ class Forest {
   Tree* dead_ = nullptr;
   std::vector<Walker*> walkers_;
   std::size_t bytes_ = 0;
+  std::size_t bytes_before_ = 0;  // when the attempt began
   bool has_begun_ = false;
   Blocks created_;
   Blocks retired_;
