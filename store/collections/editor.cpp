@@ -85,9 +85,7 @@ void Editor::add_beside(Place place, Element element, bool in_front) {
   merge_leaves({added.parent, added.parent->index_of(&added)});
 }
 
-// Into halves, or into more parts if that leaves a large element alone.
 void Editor::divide(Place place, const Splice& change) {
-  Leaf& old = place.leaf();
   const Run run = place.run();
   Scratch<2 * kRunElements * sizeof(Item)> scratch(forest_.memory());
   std::pmr::vector<Item> items(&scratch);
@@ -98,13 +96,43 @@ void Editor::divide(Place place, const Splice& change) {
   take(*change.added);
   for (at += change.removed_bytes; at != run.end();) take(unpack(at, paired_));
   if (order_ == Order::Hashed) std::ranges::sort(items, {}, &Item::key);
+  spread(place, items, 2);
+}
 
+std::span<Editor::Item> Editor::merge(Place place, std::span<Item> added) {
+  const Run run = place.run();
+  Scratch<(2 * kRunElements + kMostMerged) * sizeof(Item)> scratch(forest_.memory());
+  std::pmr::vector<Item> old(&scratch);
+  old.reserve(run.count);
+  for (const char* at = run.bytes.data(); at != run.end();) {
+    const Element element = unpack(at, paired_);
+    old.push_back({sort_key(order_, element), element});
+  }
+  if (order_ == Order::Hashed) std::sort(old.begin(), old.end());
+
+  std::pmr::vector<Item> items(&scratch);
+  items.reserve(old.size() + added.size());
+  auto next_old = old.begin();
+  std::size_t fresh = 0;
+  for (const Item& item : added) {
+    while (next_old != old.end() && !(item < *next_old)) items.push_back(*next_old++);
+    if (items.empty() || items.back() < item) items.push_back(added[fresh++] = item);
+  }
+  items.insert(items.end(), next_old, old.end());
+  // About as full as leaves that have grown by splitting.
+  spread(place, items, (items.size() - 1) / (most_elements() * 3 / 4) + 1);
+  return added.first(fresh);
+}
+
+// Replaces the leaf with so many, or with more if that leaves a large element alone.
+void Editor::spread(Place place, std::span<const Item> items, std::size_t leaves) {
+  Leaf& old = place.leaf();
   for (std::span<const Item> rest = items; !rest.empty();) {
     std::size_t count = 1;
     for (std::size_t size = packed_size(rest[0].element, paired_); count < rest.size(); ++count) {
       size += packed_size(rest[count].element, paired_);
       const bool may_part = order_ != Order::Hashed || rest[count].key != rest[count - 1].key;
-      if (may_part && (size > kLeafBytes || 2 * count >= items.size())) break;
+      if (may_part && (size > kLeafBytes || leaves * count >= items.size())) break;
     }
     Leaf& leaf = leaf_of(rest.first(count));
     if (rest.size() == items.size()) {

@@ -22,6 +22,16 @@ struct Splice {
 // undone.
 class Editor {
  public:
+  struct Item {
+    bool operator<(const Item& other) const {
+      return key != other.key ? key < other.key : element.field < other.element.field;
+    }
+
+    std::uint64_t key;
+    Element element;
+  };
+  static constexpr std::size_t kMostMerged = 480;
+
   Editor(Tree& tree, Order order)
       : forest_(*tree.forest), tree_(tree), order_(order), paired_(has_values(tree.type)) {}
 
@@ -29,17 +39,15 @@ class Editor {
   void splice(Place place, const Splice& change);
   // Adds a leaf at the end. The tree must not be empty.
   void append(const Run& run);
+  // Adds sorted items that all belong in this leaf, and returns those that were new.
+  std::span<Item> merge(Place place, std::span<Item> added);
 
  private:
-  struct Item {
-    std::uint64_t key;
-    Element element;
-  };
-
   std::size_t most_elements() const;
   void rewrite(Place place, const Splice& change);
   void add_beside(Place place, Element element, bool in_front);
   void divide(Place place, const Splice& change);
+  void spread(Place place, std::span<const Item> items, std::size_t leaves);
   Leaf& leaf_of(std::span<const Item> items);
   void merge_leaves(Place place);
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "store/bytes.hpp"
 #include "store/key.hpp"
@@ -74,6 +75,18 @@ inline char* pack(char* to, Element element, bool paired) {
 inline Element unpack(const char*& at, bool paired) {
   const std::string_view field = read_text(at);
   return {field, paired ? read_text(at) : std::string_view()};
+}
+
+// How many elements the bytes hold, if they are a run.
+inline std::optional<std::size_t> count_elements(std::string_view bytes, Type type) {
+  std::size_t count = 0;
+  for (Element element; !bytes.empty(); ++count) {
+    const std::size_t before = bytes.size();
+    if (!take_text(bytes, element.field)) return std::nullopt;
+    if (has_values(type) && !take_text(bytes, element.value)) return std::nullopt;
+    if (before - bytes.size() != packed_size(element, has_values(type))) return std::nullopt;
+  }
+  return count;
 }
 
 // Packed elements that lie together.

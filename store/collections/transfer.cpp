@@ -9,18 +9,6 @@ namespace {
 using Kind = Change::Kind;
 using Side = Collection::Side;
 
-// How many elements the bytes hold, if they are a run.
-std::optional<std::size_t> count_elements(std::string_view bytes, Type type) {
-  std::size_t count = 0;
-  for (Element element; !bytes.empty(); ++count) {
-    const std::size_t before = bytes.size();
-    if (!take_text(bytes, element.field)) return std::nullopt;
-    if (has_values(type) && !take_text(bytes, element.value)) return std::nullopt;
-    if (before - bytes.size() != packed_size(element, has_values(type))) return std::nullopt;
-  }
-  return count;
-}
-
 bool is_sound_small(std::string_view value, Type type) {
   if (value.empty()) return false;
   const Run run = run_of_small(value);

@@ -73,7 +73,7 @@ Cursor Index::walk(Cursor cursor, std::size_t wanted, Entries& found) const {
     for (unsigned slots = bucket.occupied(); slots != 0; slots &= slots - 1) {
       const unsigned index = std::countr_zero(slots);
       const Ref ref = bucket.refs[index];
-      found.push_back({.record = Record(records_.at(ref)), .ref = ref, .heat = bucket.heat(index)});
+      found.emplace_back(Record(records_.at(ref)), Hash{}, ref, bucket.heat(index));
     }
     if (probe + 1 >= homes && bucket.overflow == 0) break;
   }

@@ -95,28 +95,26 @@ char* encode(const Change& change, char* to, std::optional<std::string_view>& la
   return (fields & kBytes) != 0 ? put_text(to, change.bytes) : to;
 }
 
-std::optional<Change> decode(std::string_view& payload, std::string_view last_key) {
-  if (payload.size() < 2) return std::nullopt;
+bool decode(std::string_view& payload, std::string_view last_key, Change& change) {
+  if (payload.size() < 2) return false;
   const auto first = static_cast<std::uint8_t>(payload[0]);
   const bool extended = (first & kKindMask) == kExtended;
   const unsigned second = extended ? static_cast<std::uint8_t>(payload[1]) : 0;
   payload.remove_prefix(extended ? 2 : 1);
-  Change change{.kind = static_cast<Kind>((first & kKindMask) + (second & 15)),
-                .db = static_cast<Db>(first >> kDbShift),
-                .type = static_cast<Type>(second >> kTypeShift & 7),
-                .key = last_key};
-  if (change.kind < Kind::Set || change.kind > Kind::Extend || change.type > Type::Stream)
-    return std::nullopt;
-  if ((second & kSameKey) == 0 && !take_text(payload, change.key)) return std::nullopt;
-  if (change.key.size() > kMaxKeyBytes) return std::nullopt;
+  std::construct_at(&change);  // in place: copying one that has just been filled in stalls the processor
+  change.kind = static_cast<Kind>((first & kKindMask) + (second & 15));
+  change.db = static_cast<Db>(first >> kDbShift);
+  change.type = static_cast<Type>(second >> kTypeShift & 7);
+  change.key = last_key;
+  if (change.kind < Kind::Set || change.kind > Kind::Extend || change.type > Type::Stream) return false;
+  if ((second & kSameKey) == 0 && !take_text(payload, change.key)) return false;
+  if (change.key.size() > kMaxKeyBytes) return false;
   if ((first & kTimed) != 0) {
-    if (payload.size() < sizeof(Millis)) return std::nullopt;
+    if (payload.size() < sizeof(Millis)) return false;
     change.deadline = load<Millis>(payload.data());
     payload.remove_prefix(sizeof(Millis));
   }
-  if (!take_fields(payload, change)) return std::nullopt;
-  if (!extended && change.number + change.bytes.size() > kMaxValueBytes) return std::nullopt;
-  return change;
+  return take_fields(payload, change) && (extended || change.number + change.bytes.size() <= kMaxValueBytes);
 }
 
 }  // namespace miftah

@@ -101,7 +101,7 @@ void in_parts(const Change& change, PassOn pass_on) {
 
 // Writes at most kMaxChangeBytes, and returns their end.
 char* encode(const Change& change, char* to, std::optional<std::string_view>& last_key);
-// Takes one change off the front of `payload`, or returns none if it is malformed.
-std::optional<Change> decode(std::string_view& payload, std::string_view last_key);
+// Takes one change off the front of `payload`, or returns false if it is malformed.
+[[nodiscard]] bool decode(std::string_view& payload, std::string_view last_key, Change& change);
 
 }  // namespace miftah

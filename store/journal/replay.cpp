@@ -8,17 +8,16 @@
 
 namespace miftah {
 
-bool for_each_change(std::string_view payload, Store& store, const ChangeHandler& handle) {
+[[gnu::flatten]] bool for_each_change(std::string_view payload, Store& store, const ChangeHandler& handle) {
   std::array<Change, kLookahead> changes{};
   std::array<Key, kLookahead> keys;
   for (std::string_view last_key; !payload.empty();) {
     std::size_t count = 0;
     for (; count < kLookahead && !payload.empty(); ++count) {
-      const std::optional<Change> change = decode(payload, last_key);
-      if (!change) return false;
-      changes[count] = *change;
-      last_key = change->key;
-      keys[count] = Key(change->db, change->key);
+      Change& change = changes[count];
+      if (!decode(payload, last_key, change)) return false;
+      last_key = change.key;
+      std::construct_at(&keys[count], change.db, change.key);
     }
     store.visit_ahead({keys.data(), count}, [&](std::size_t i) {
       handle(changes[i], keys[i]);
@@ -59,6 +58,7 @@ void replay(const Directory& directory, const Survey& survey, Survey::Run run, S
 void Applier::apply(const Change& change, const Key& key) {
   is_past_offset_ = change.kind != Change::Kind::Note ||
                     (is_past_offset_ && change.number != std::to_underlying(Note::Offset));
+  if (intake_.holds_any()) intake_.make_way_for(change, key);
   switch (change.kind) {
     case Change::Kind::Set: return store_.set(key, change.bytes, change.deadline);
     case Change::Kind::Zeros: return store_.set_zeros(key, change.number, change.deadline);
@@ -77,7 +77,7 @@ void Applier::apply(const Change& change, const Key& key) {
   Change whole = change;
   if (!field_.empty()) whole.field = field_.view();
   if (!bytes_.empty()) whole.bytes = bytes_.view();
-  if (!apply_to_collection(whole, key, store_))
+  if (!intake_.try_hold(whole, key) && !apply_to_collection(whole, key, store_))
     throw std::runtime_error("the journal holds a malformed collection");
   field_.release();
   bytes_.release();

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "store/collections/intake.hpp"
 #include "store/journal/survey.hpp"
-#include "store/store.hpp"
 
 namespace miftah {
 
@@ -21,7 +21,9 @@ inline Key renamed_key(const Change& rename) {
 // Makes changes again. The store's clock should stand at 0, so that no key expires halfway.
 class Applier {
  public:
-  explicit Applier(Store& store) : store_(store), field_(store.memory()), bytes_(store.memory()) {}
+  // Gathering more elements is quicker in all, but makes one step longer.
+  explicit Applier(Store& store, std::size_t most_gathered = SIZE_MAX)
+      : store_(store), intake_(store, most_gathered), field_(store.memory()), bytes_(store.memory()) {}
 
   // After NoRoom the same change can be tried again.
   void apply(const Change& change, const Key& key);
@@ -30,6 +32,7 @@ class Applier {
 
  private:
   Store& store_;
+  Intake intake_;
   bool is_past_offset_ = false;  // keys have changed since the offset was noted
   // The parts of the next change.
   Buffer field_;

@@ -25,15 +25,14 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   Store store(memory);
   Applier applier(store);
   std::string_view payload(data, size);
-  for (Change last{}; const std::optional<Change> change = decode(payload, last.key);) {
-    last = *change;
-    if (change->kind < Change::Kind::Whole && change->number > 64 * kKiB) continue;  // it is only slower
+  for (Change change{}; decode(payload, change.key, change);) {
+    if (change.kind < Change::Kind::Whole && change.number > 64 * kKiB) continue;  // it is only slower
     try {
-      applier.apply(*change, Key(change->db, change->key));
+      applier.apply(change, Key(change.db, change.key));
     } catch (const std::runtime_error&) {
       return 0;
     }
-    read_whole(store, *change);
+    read_whole(store, change);
   }
   for (StoreWalk walk(store, [](const Change& /*change*/) {}); !walk.done();) walk.step();
   applier.finish();
