@@ -127,7 +127,7 @@ Session::Served Session::serve(Output& output) {
   if (client_.mailbox) served.ticket = take_mail(output);
   workspace_.attempt.session = this;
   client_.active_at = store.now();
-  store.offer(inbox_.blob());
+  const Store::Offer offer(store, inbox_.blob());
 
   Stopwatch stopwatch(workspace_, client_, start);
   const auto may_go_on = [&] { return !rest.empty() && !client_.leaving && !served.yielded; };
@@ -154,7 +154,6 @@ Session::Served Session::serve(Output& output) {
     });
   }
 
-  store.offer(nullptr);
   inbox_.keep_after(workspace_.input, all.size() - (client_.leaving ? 0 : rest.size()));
   served.ticket |= service().ticket();
   service().wrote = service().saw_data = false;

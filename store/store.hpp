@@ -113,8 +113,18 @@ class Store {
   bool accepts_writes() const;
   // Writes that would take the keys past this throw StoreFull.
   void set_ceiling(std::size_t bytes) { ceiling_ = bytes; }
-  // A value that fills this blob is stored where it lies, not copied.
-  void offer(const Blob* blob) { offered_ = blob; }
+  // While one lasts, a value that fills its blob is stored where it lies, not copied.
+  class Offer {
+   public:
+    Offer(Store& store, const Blob* blob) : store_(store), before_(std::exchange(store.offered_, blob)) {}
+    Offer(const Offer&) = delete;
+    Offer& operator=(const Offer&) = delete;
+    ~Offer() { store_.offered_ = before_; }
+
+   private:
+    Store& store_;
+    const Blob* before_;
+  };
 
   // Several writes as one. Nobody hears of them before keep(), and undo() cannot fail.
 

@@ -1,7 +1,6 @@
 // Strings as rows of bits. Bit 0 is the highest bit of the first byte.
 
-#include <functional>
-
+#include "protocol/commands/bit_loops.hpp"
 #include "protocol/commands/commands.hpp"
 #include "protocol/commands/ranges.hpp"
 #include "protocol/text.hpp"
@@ -23,33 +22,7 @@ bool bit_at(std::string_view bytes, std::size_t bit) {
   return (byte_at(bytes, bit / 8) & mask_of(bit)) != 0;
 }
 
-[[gnu::always_inline]] inline std::int64_t count_ones_by_word(std::string_view bytes) {
-  std::int64_t ones = 0;
-  std::size_t at = 0;
-  const std::size_t in_words = bytes.size() - bytes.size() % sizeof(Word);
-#pragma GCC unroll 4
-  for (; at < in_words; at += sizeof(Word)) {
-    ones += __builtin_popcountll(load<Word>(bytes.data() + at));
-  }
-  for (; at < bytes.size(); ++at) ones += __builtin_popcount(byte_at(bytes, at));
-  return ones;
-}
-
-// The first x86-64 processors lack the instruction, so the compiler uses it only where it is told to.
-#ifdef __x86_64__
-[[gnu::target("popcnt")]] std::int64_t count_ones_by_instruction(std::string_view bytes) {
-  return count_ones_by_word(bytes);
-}
-#endif
-
-std::int64_t count_ones(std::string_view bytes) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("popcnt")) return count_ones_by_instruction(bytes);
-#endif
-  return count_ones_by_word(bytes);
-}
-
-std::int64_t count_ones(std::string_view bytes, StringRange bits) {
+std::int64_t ones_in_range(std::string_view bytes, StringRange bits) {
   const std::size_t first = bits.first / 8;
   const std::size_t last = bits.last / 8;
   const int before = std::popcount(byte_at(bytes, first) >> (8 - bits.first % 8));
@@ -134,7 +107,7 @@ void bitcount(const Call& call) {
   if (call.is_wrong_type(record)) return;
   const StringRange bits = bounds->bits_of(value_of(record));
   const bool is_empty = bits.first > bits.last || is_backwards(bounds->start, bounds->end);
-  call.reply.integer(is_empty ? 0 : count_ones(record.value(), bits));
+  call.reply.integer(is_empty ? 0 : ones_in_range(record.value(), bits));
 }
 
 void bitpos(const Call& call) {
@@ -153,36 +126,19 @@ void bitpos(const Call& call) {
   call.reply.integer(found <= bits.last || zeros_follow ? found : -1);
 }
 
-// Merges `source`, as if padded with zeros, into `result`, which is no shorter.
-template <typename Operation>
-void merge(std::span<char> result, std::string_view source) {
-  const Operation operation;
-  std::size_t at = 0;
-  using Words [[gnu::vector_size(16)]] = Word;
-#pragma GCC unroll 4
-  for (; at + sizeof(Words) <= source.size(); at += sizeof(Words)) {
-    put<Words>(&result[at], operation(load<Words>(&result[at]), load<Words>(&source[at])));
-  }
-  for (; at < source.size(); ++at) result[at] = static_cast<char>(operation(result[at], source[at]));
-  if (operation(1, 0) == 0) std::ranges::fill(result.subspan(at), 0);
-}
-
-struct BitOperation {
-  std::string_view name;
-  char initial;  // each byte of the result before the first source is merged in
-  void (*merge)(std::span<char>, std::string_view);
-};
-constexpr std::array<BitOperation, 4> kOperations{{{"and", '\xFF', merge<std::bit_and<>>},
-                                                   {"or", 0, merge<std::bit_or<>>},
-                                                   {"xor", 0, merge<std::bit_xor<>>},
-                                                   {"not", '\xFF', merge<std::bit_xor<>>}}};
+constexpr auto kOperations =
+    std::to_array<std::pair<std::string_view, BitOperation>>({{"and", BitOperation::And},
+                                                              {"or", BitOperation::Or},
+                                                              {"xor", BitOperation::Xor},
+                                                              {"not", BitOperation::Not}});
 
 void bitop(const Call& call) {
-  const auto* operation = std::ranges::find_if(
-      kOperations, [&](const BitOperation& known) { return is_word(call.args[1], known.name); });
-  if (operation == kOperations.end()) return call.reply.error(kSyntaxError);
+  const auto* named =
+      std::ranges::find_if(kOperations, [&](auto known) { return is_word(call.args[1], known.first); });
+  if (named == kOperations.end()) return call.reply.error(kSyntaxError);
+  const BitOperation operation = named->second;
   const Args sources = call.args.subspan(3);
-  if (operation->name == "not" && sources.size() > 1) {
+  if (operation == BitOperation::Not && sources.size() > 1) {
     return call.reply.error("ERR BITOP NOT must be called with a single source key.");
   }
   std::size_t size = 0;
@@ -195,13 +151,18 @@ void bitop(const Call& call) {
     call.store().erase(call.key);
     return call.reply.integer(0);
   }
-  Buffer buffer(call.store().memory());  // a large one reuses pages, where malloc() would fault in new ones
+  Buffer buffer(call.store().memory());
   buffer.reserve(size);
   const std::span<char> result(buffer.end(), size);
-  std::memset(result.data(), operation->initial, size);
-  for (const std::string_view source : sources) {
-    operation->merge(result, value_of(call.store().find({call.db(), source})));
-  }
+  // Those that were due have gone by now, so no lookup moves another's value.
+  const auto value = [&](std::size_t index) {
+    return index < sources.size() ? value_of(call.store().find({call.db(), sources[index]})) : "";
+  };
+  const bool is_copy = sources.size() == 1 && operation != BitOperation::Not;
+  combine_bits(is_copy ? BitOperation::Or : operation, value(0), value(1), result);
+  for (std::size_t i = 2; i < sources.size(); ++i)
+    combine_bits(operation, {result.data(), size}, value(i), result);
+  const Store::Offer offer(call.store(), &buffer.blob());
   call.store().set(call.key, {result.data(), size}, kNever);
   call.reply.integer(static_cast<std::int64_t>(size));
 }

@@ -326,7 +326,7 @@ TEST_CASE("a shared value keeps its bytes whatever happens to its key, and is th
 TEST_CASE("a value that fills the blob on offer is stored where it lies") {
   Fixture fixture;
   const Blob received(fixture.memory, kMiB + 30);
-  fixture.store.offer(&received);
+  const Store::Offer offer(fixture.store, &received);
   fixture.set("half", {received.bytes() + 30, kMiB / 2});
   CHECK_FALSE(received.is_stored());
   fixture.set("whole", {received.bytes() + 30, kMiB});
