@@ -13,7 +13,7 @@ LIBRARIES := spdlog libxxhash luajit libmd
 CPPFLAGS_ALL = -I. -DMIFTAH_VERSION='"$(VERSION)"' \
   $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))) $(CPPFLAGS)
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
-CXXFLAGS_ALL = -std=c++23 -g1 $(WARNINGS) -fstack-protector-strong $(INSTRUMENT) $(CXXFLAGS)
+CXXFLAGS_ALL = -std=c++23 -g1 $(WARNINGS) -fstack-protector-strong -fno-plt $(INSTRUMENT) $(CXXFLAGS)
 # At link time, that warning also looks at calls that are only guesses of what a virtual one might be.
 LINK = $(CXX) $(CXXFLAGS_ALL) $(OPTIMISE) $(if $(findstring -flto,$(OPTIMISE)),-Wno-maybe-uninitialized) \
   -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS) $^ -o $@ \

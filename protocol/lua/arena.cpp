@@ -59,7 +59,7 @@ void* Arena::allocate(std::size_t bytes) {
   return std::exchange(recent, recent->next);
 }
 
-void* Arena::resize(void* block, std::size_t bytes) {
+[[gnu::noinline]] void* Arena::resize(void* block, std::size_t bytes) {
   Block* old = Block::at(block);
   const bool mapped = (old->tag() & kOwnMapping) != 0;
   if (mapped && bytes >= kLargeBytes) {
@@ -79,7 +79,7 @@ void Arena::free(void* block) {
   freed->next = std::exchange(recent_[freed->size() / kAlignment], freed);
 }
 
-Arena::Block* Arena::carve(std::size_t size) {
+[[gnu::noinline]] Arena::Block* Arena::carve(std::size_t size) {
   Block* block = take_free(size);
   if (block == nullptr) {
     merge_recent();

@@ -15,8 +15,8 @@ constexpr std::size_t kMaxErrorBytes = 4 * kKiB;
 constexpr std::size_t kKeptOutputBytes = 16 * kKiB;
 constexpr const char* kChunkName = "@user_script";
 
-void set_list(lua_State* lua, const char* name, Args words) {
-  lua_pushstring(lua, name);
+void set_list(lua_State* lua, int name, Args words) {
+  lua_rawgeti(lua, LUA_REGISTRYINDEX, name);
   lua_createtable(lua, static_cast<int>(words.size()), 0);
   int index = 0;
   for (const std::string_view word : words) {
@@ -35,17 +35,26 @@ Interpreter& Interpreter::of(lua_State* lua) {
   return static_cast<Interpreter&>(LuaState::of(lua));
 }
 
+void Interpreter::prepare(lua_State* lua) {
+  lua_pushcfunction(lua, note_error_line);
+  error_handler_ = luaL_ref(lua, LUA_REGISTRYINDEX);
+  lua_pushliteral(lua, "KEYS");
+  keys_name_ = luaL_ref(lua, LUA_REGISTRYINDEX);
+  lua_pushliteral(lua, "ARGV");
+  values_name_ = luaL_ref(lua, LUA_REGISTRYINDEX);
+  sandbox_ = build_sandbox(lua, {.call = call_command, .set_resp = set_resp, .changed = note_changed},
+                           static_cast<unsigned>(seeds_()));
+  lua_gc(lua, LUA_GCSETSTEPMUL, 400);
+  lua_gc(lua, LUA_GCSETPAUSE, 400);  // each round marks the whole sandbox, which is most of what lives
+}
+
 // Replies only on a Lua error.
 template <typename Work>
 bool Interpreter::protect(const Call& call, const Work& work) {
   call.reply.output().require_whole();  // the rewind below would hide an earlier shortfall
   const Output::Mark start = call.reply.output().mark();
   const std::optional<std::string_view> error = LuaState::run(call, [&](lua_State* lua) {
-    if (sandbox_.globals == 0) {
-      sandbox_ = build_sandbox(lua, {.call = call_command, .set_resp = set_resp, .changed = note_changed},
-                               static_cast<unsigned>(seeds_()));
-      lua_gc(lua, LUA_GCSETSTEPMUL, 400);
-    }
+    if (sandbox_.globals == 0) prepare(lua);
     work(lua);
   });
   if (!error) return true;
@@ -80,9 +89,9 @@ void Interpreter::run(const Call& call, const Script& script, Access access, Arg
       lua_call(lua, 1, 0);
     }
     lua_rawgeti(lua, LUA_REGISTRYINDEX, sandbox_.globals);
-    set_list(lua, "KEYS", keys);
-    set_list(lua, "ARGV", values);
-    lua_pushcfunction(lua, note_error_line);
+    set_list(lua, keys_name_, keys);
+    set_list(lua, values_name_, values);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, error_handler_);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script.function);
     if (lua_pcall(lua, 0, 1, -2) != 0) return reply_with_error(lua, script);
     reply_with_value(lua, call.reply, client_.mode.dialect);

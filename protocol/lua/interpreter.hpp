@@ -29,6 +29,7 @@ class Interpreter : private LuaState {
   static int note_changed(lua_State* lua);
   static int set_resp(lua_State* lua);
 
+  void prepare(lua_State* lua);
   template <typename Work>
   bool protect(const Call& call, const Work& work);
   bool gather_words(lua_State* lua, int count, Reply& reply);
@@ -44,6 +45,10 @@ class Interpreter : private LuaState {
   Access access_ = Access::ReadWrite;
   int error_line_ = 0;
   Sandbox sandbox_;
+  // In the registry, so that no run has to make them.
+  int error_handler_ = 0;
+  int keys_name_ = 0;
+  int values_name_ = 0;
 };
 
 }  // namespace miftah

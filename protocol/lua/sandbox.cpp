@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <charconv>
+#include <cmath>
 #include <lua.hpp>
 #include <string_view>
 
@@ -17,7 +19,7 @@ namespace {
 constexpr std::size_t kMaxLoggedBytes = kKiB;
 
 constexpr std::string_view kPrelude = R"lua(
-local call, protected_call, set_resp, changed, sha1hex, log, depth_checked,
+local call, protected_call, set_resp, changed, sha1hex, log, depth_checked, with_quick_decimals,
       open_cjson, open_cmsgpack, open_struct, seed = ...
 local error, type, rawget, raw_pcall = error, type, rawget, pcall
 
@@ -78,6 +80,7 @@ end
 -- These call back into Lua from C, and LuaJIT does not bound the C stack that such recursion takes.
 string.gsub, string.format = depth_checked(string.gsub), depth_checked(string.format)
 table.sort = depth_checked(table.sort)
+tonumber = with_quick_decimals(tonumber)
 -- Lua 5.1 still has these names from 5.0.
 math.mod, string.gfind = math.fmod, string.gmatch
 string.dump = nil
@@ -177,6 +180,33 @@ int depth_checked(lua_State* lua) {
   return 1;
 }
 
+int to_number(lua_State* lua) {
+  if (const int base = luaL_optint(lua, 2, 10); base != 10) {
+    luaL_checkstring(lua, 1);  // checked here, so that an error names the script's line
+    luaL_argcheck(lua, base >= 2 && base <= 36, 2, "base out of range");
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_insert(lua, 1);
+    lua_call(lua, lua_gettop(lua) - 1, 1);
+    return 1;
+  }
+  luaL_checkany(lua, 1);
+  const std::string_view text = lua_type(lua, 1) == LUA_TSTRING ? text_at(lua, 1) : "";
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error == std::errc() && end == text.end() && std::isfinite(number)) {
+    lua_pushnumber(lua, number);
+  } else {
+    lua_isnumber(lua, 1) != 0 ? lua_pushnumber(lua, lua_tonumber(lua, 1)) : lua_pushnil(lua);
+  }
+  return 1;
+}
+
+// Wraps tonumber, which reads a fraction by long division.
+int with_quick_decimals(lua_State* lua) {
+  lua_pushcclosure(lua, to_number, 1);
+  return 1;
+}
+
 }  // namespace
 
 Sandbox build_sandbox(lua_State* lua, const Natives& natives, unsigned random_seed) {
@@ -191,11 +221,11 @@ Sandbox build_sandbox(lua_State* lua, const Natives& natives, unsigned random_se
     lua_pushcclosure(lua, natives.call, 1);
   }
   for (const lua_CFunction native : {natives.set_resp, natives.changed, sha1hex, write_log, depth_checked,
-                                     open_cjson, open_cmsgpack, open_struct}) {
+                                     with_quick_decimals, open_cjson, open_cmsgpack, open_struct}) {
     lua_pushcfunction(lua, native);
   }
   lua_pushnumber(lua, random_seed);
-  lua_call(lua, 11, 3);
+  lua_call(lua, 12, 3);
   lua_replace(lua, LUA_GLOBALSINDEX);
   const int globals = luaL_ref(lua, LUA_REGISTRYINDEX);
   return {.globals = globals, .reset = luaL_ref(lua, LUA_REGISTRYINDEX)};

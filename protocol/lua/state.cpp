@@ -48,10 +48,10 @@ std::optional<std::string_view> LuaState::run_function(const Call& call, const F
 
   std::optional<std::string_view> error;
   const auto enter_lua = [&] {
-    if (lua_ == nullptr) lua_ = lua_newstate(allocate, this);
-    if (lua_ == nullptr) shield([] { stop_script("Lua could not be started"); });
-    lua_settop(lua_, 0);
-    if (lua_cpcall(lua_, call_work, nullptr) != 0) error = text_at(lua_, -1);
+    if (lua_ == nullptr) start();
+    lua_settop(lua_, 1);
+    lua_pushvalue(lua_, 1);
+    if (lua_pcall(lua_, 0, 0, 0) != 0) error = text_at(lua_, -1);
   };
   try {
     if (watchdog_.run(call.service.settings.script_timeout, call.attempt.script_time, enter_lua))
@@ -61,6 +61,13 @@ std::optional<std::string_view> LuaState::run_function(const Call& call, const F
   }
   const std::chrono::duration<double> limit = call.service.settings.script_timeout;
   stop_script(fmt::format("it used more than {} s of CPU time (--script-timeout)", limit.count()));
+}
+
+// Each push of a C function makes a closure, so this one stays at the bottom of the stack.
+void LuaState::start() {
+  lua_ = lua_newstate(allocate, this);
+  if (lua_ == nullptr) shield([] { stop_script("Lua could not be started"); });
+  lua_pushcfunction(lua_, call_work);
 }
 
 int LuaState::call_work(lua_State* lua) {
@@ -74,7 +81,7 @@ void LuaState::check_stack_depth() {
 }
 
 // Lua never sees a failure, which a script could catch.
-void* LuaState::allocate(void* self, void* block, std::size_t old_size, std::size_t size) {
+[[gnu::flatten]] void* LuaState::allocate(void* self, void* block, std::size_t old_size, std::size_t size) {
   auto& state = *static_cast<LuaState*>(self);
   void* result = nullptr;
   state.shield([&] {

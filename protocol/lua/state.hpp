@@ -53,6 +53,7 @@ class LuaState {
   static int call_work(lua_State* lua);
 
   std::optional<std::string_view> run_function(const Call& call, const Function& work);
+  void start();
   void before_growth(std::size_t bytes);
   void plan_collection();
 

@@ -196,7 +196,7 @@ def rows(keys: int) -> list[Row]:
         timed("reconnect", "Connect, one GET, close", 1, usual, {"work": "get", "reconnect": True}),
         scan(usual),
         deleting("del", "DEL, 64 in flight", 2, usual, keys // 8),
-        deleting("evalsha", "Compare-and-delete by EVALSHA, 64 in flight", 1, usual, keys // 25, script=True),
+        deleting("evalsha", "Compare-and-delete by EVALSHA, 64 in flight", 2.5, usual, keys // 25, script=True),
         confirmation(usual),
         deep("mixed-sizes", "Half GET and half SET, values of 16 to 256 B", mixed, work="mix"),
         deep("resize", "SET to a new size of 16 to 256 B", mixed, spoils=True, work="resize"),
