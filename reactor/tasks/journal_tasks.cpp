@@ -11,17 +11,17 @@ class Compaction : public Task {
   Compaction(Journal& journal, Compactor& compactor) : journal_(journal), compactor_(compactor) {}
 
   Instant next_turn(Instant now) const override {
-    return compactor_.has_work() ? std::max(now, rest_until_) : kWhenWoken;
+    if (!compactor_.has_work()) return kWhenWoken;
+    const bool is_pressed = compactor_.debt() > StoreWalk::kStepBytes || !journal_.accepts_writes();
+    return is_pressed ? now : std::max(now, rest_until_);
   }
 
   Poll<Done> poll(Instant /*now*/) override {
     const Instant start = Clock::now();
-    const bool is_pressed = compactor_.debt() > StoreWalk::kStepBytes;
     compactor_.step();
     journal_.commit();
     const Instant end = Clock::now();
-    if (end - start > 5ms && !is_pressed)
-      rest_until_ = end + std::min<Clock::duration>(2 * (end - start), 100ms);
+    if (end - start > 5ms) rest_until_ = end + std::min<Clock::duration>(2 * (end - start), 100ms);
     return Poll<Done>::pending();
   }
 
