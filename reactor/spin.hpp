@@ -6,11 +6,12 @@
 
 namespace miftah {
 
-// Says when to poll before sleeping. Being woken takes longer than serving a request, so a client that waits
-// for each reply gets over twice as many if the server stays awake for its next one.
+// Says when to poll before sleeping. Being woken takes longer than serving a request, and the client's own
+// send pays for part of it.
 class Spin {
  public:
-  static constexpr std::chrono::microseconds kLength{50};
+  // About as long as a client in Python takes to come back.
+  static constexpr std::chrono::microseconds kLength{100};
 
   // After a turn that ran this many commands. One that ran many can afford the wake-up.
   bool is_worth_trying(std::uint64_t commands) {
@@ -26,7 +27,7 @@ class Spin {
   }
 
  private:
-  static constexpr std::uint64_t kFewCommands = 8;
+  static constexpr std::uint64_t kFewCommands = 16;
   static constexpr unsigned kMostSkipped = 1023;
 
   unsigned penalty_ = 0;
