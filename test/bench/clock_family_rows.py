@@ -69,7 +69,7 @@ def row(keys: int) -> Row:
         fleet = bench.empty_fleet(UNJOURNALLED)
         for server in fleet:
             prepare(server, size)
-        common: Flags = {"connections": 2, "keys": 1, "numbers": size, "seconds": bench.seconds / 15}
+        common: Flags = {"connections": 1, "keys": 1, "numbers": size, "seconds": bench.seconds / 15}
         for protocol in (2, 3):
             results = []
             for label, samples, turns in (("", SMALL, 256), ("-large", LARGE, 32)):
