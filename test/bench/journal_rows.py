@@ -75,7 +75,7 @@ def rows(keys: int) -> list[Row]:
     return [
         restart(Setup(keys, fsync="everysec", peers=DURABLE_PEERS)),
         *(syncing(depth, Setup(keys // 3, fsync="always", peers=DURABLE_PEERS)) for depth in (1, 64)),
-        compacting("journal-set", "SET, 64 in flight", 4, setup,
+        compacting("journal-set", "SET, 64 in flight", 5, setup,
                    {"work": "set", "depth": 64, "count": writes}),
         compacting("journal-mix", "half GET and half SET, 16 in flight", 2, setup,
                    {"work": "mix", "depth": 16, "count": 2 * writes}),

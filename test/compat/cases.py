@@ -122,9 +122,10 @@ error('boom') | error('boom', 0) | error({err = 'MY fault'}) | error(redis.error
 assert(false, 'boom') | {pcall(error, 'boom')} | {pcall(error, {err = 'MY fault'})} | nil + 1 | nope | (
 (function() leak = 1 end)() | (function() redis.call = nil end)() | (function() string.rep = nil end)()
 tostring(1e15) | tostring(0.1) | tostring(2^53) | 10 / 2 .. '' | tonumber('0x10') | tonumber('x')
-tostring(tonumber('9.666333000000001')) | tonumber(' 12 ') | tonumber('12x') | tonumber('1e3') | tonumber('+7')
-tonumber('5.') | tonumber('') | tonumber('-') | tonumber('1e999') > 0 | tonumber(8) | tonumber({}) | tonumber(nil)
+tostring(tonumber('9.666333000000001')) | tonumber(' 12 ') | tonumber('12x') | tonumber('1e3')
+tonumber('5.') | tonumber('') | tonumber('-') | tonumber('1e999') > 0 | tonumber(8) | tonumber({})
 tonumber('ff', 16) | tonumber(11, 2) | tonumber('12', nil) | tonumber('0.1') == 0.1
+tonumber('+7') | tonumber(nil)
 string.format('%d %5.2f %s %x', 3, 1.5, 'a', 255) | ('ab'):rep(2):upper() | {string.find('a.b', '.', 1, true)}
 {string.gsub('a b', '%a', '%0%0')} | {string.byte(ARGV[2], 1, -1)} | string.match('k:12', ':(%d+)')
 table.concat({1, 'a'}, ',') | table.remove({1, 2}) | table.getn({1, 2}) | {unpack({1, 2, 3}, 2)}
