@@ -6,7 +6,11 @@ namespace miftah {
 
 bool Session::resume_request(const Call& call) {
   call.attempt.script_time = pause_->script_time;
-  if (!pause_->refusal.empty()) {
+  if (Output& output = call.reply.output(); pause_->refusal == kBuffersFull && !output.empty()) {
+    // Its own unread replies are in the way, as they would be for all that it sent after this.
+    note_eviction(holding().bytes() + output.held());
+    dismiss(kBuffersFull, output);
+  } else if (!pause_->refusal.empty()) {
     call.refuse(pause_->refusal);
   } else if (!call.attempt.run(call) && !settle_failure(call)) {
     return false;
