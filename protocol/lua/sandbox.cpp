@@ -181,7 +181,7 @@ int depth_checked(lua_State* lua) {
 }
 
 int to_number(lua_State* lua) {
-  if (const int base = luaL_optint(lua, 2, 10); base != 10) {
+  if (const lua_Integer base = luaL_optinteger(lua, 2, 10); base != 10) {
     luaL_checkstring(lua, 1);  // checked here, so that an error names the script's line
     luaL_argcheck(lua, base >= 2 && base <= 36, 2, "base out of range");
     lua_pushvalue(lua, lua_upvalueindex(1));
