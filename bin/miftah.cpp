@@ -132,6 +132,7 @@ int serve(Settings options, const Signals& signals) {
   std::optional<Compactor> compactor;
   Executor executor;
   if (!options.no_journal) {
+    release_start_up_code();  // a replay may use all of the limit
     journal = recover(directory.emplace(options.directory), store,
                       {.fsync = options.fsync,
                        .now = static_cast<Millis>(wall_time().count() / 1000),

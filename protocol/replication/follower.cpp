@@ -10,7 +10,7 @@ namespace miftah {
 namespace {
 
 // Elements of a copy that are sorted in at once, while clients and Sentinel wait.
-constexpr std::size_t kMostGathered = 500'000;
+constexpr std::size_t kMostGathered = 30'000;
 
 std::uint64_t take_number(std::string_view& text) {
   const std::string_view word = text.substr(0, text.find(' '));

@@ -119,9 +119,16 @@ std::span<Editor::Item> Editor::merge(Place place, std::span<Item> added) {
     if (items.empty() || items.back() < item) items.push_back(added[fresh++] = item);
   }
   items.insert(items.end(), next_old, old.end());
-  // About as full as leaves that have grown by splitting.
-  spread(place, items, (items.size() - 1) / (most_elements() * 3 / 4) + 1);
+  spread(place, items, leaves_for(items));
   return added.first(fresh);
+}
+
+// One if they fit, or else enough to be about as full as leaves that have grown by splitting.
+std::size_t Editor::leaves_for(std::span<const Item> items) const {
+  std::size_t bytes = 0;
+  for (const Item& item : items) bytes += std::min(packed_size(item.element, paired_), kLeafBytes);
+  if (items.size() <= most_elements() && bytes <= kLeafBytes) return 1;
+  return std::max(items.size() / (most_elements() * 3 / 4), bytes / (kLeafBytes * 3 / 4)) + 1;
 }
 
 // Replaces the leaf with so many, or with more if that leaves a large element alone.

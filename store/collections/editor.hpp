@@ -47,6 +47,7 @@ class Editor {
   void rewrite(Place place, const Splice& change);
   void add_beside(Place place, Element element, bool in_front);
   void divide(Place place, const Splice& change);
+  std::size_t leaves_for(std::span<const Item> items) const;
   void spread(Place place, std::span<const Item> items, std::size_t leaves);
   Leaf& leaf_of(std::span<const Item> items);
   void merge_leaves(Place place);

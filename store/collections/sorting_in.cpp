@@ -1,6 +1,7 @@
 #include "store/collections/sorting_in.hpp"
 
 #include <numeric>
+#include <vector>
 
 #include "store/collections/editor.hpp"
 
@@ -22,8 +23,23 @@ struct Keyed {
 };
 static_assert(2 * sizeof(Keyed) == kSortingBytesPerElement);
 
+void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare, std::size_t depth = 0);
+
+// Their keys are equal, and so are the first `depth` bytes of their fields. The next eight stand in as keys.
+void sort_by_field(std::span<Keyed> all, std::span<Keyed> spare, std::size_t depth) {
+  constexpr std::size_t kDeepest = 128;  // or equal fields would never end
+  if (depth == kDeepest) return std::sort(all.begin(), all.end());
+  const std::uint64_t key = all.front().key;
+  for (Keyed& one : all) {
+    const std::string_view field = one.element(false).field;
+    one.key = sort_key(Order::Bytewise, {field.substr(std::min(depth, field.size()))});
+  }
+  sort_by_radix(all, spare, depth + sizeof key);
+  for (Keyed& one : all) one.key = key;
+}
+
 // Deals them out by the highest bits in which their keys differ, which is several times as fast as comparing.
-void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare) {
+void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare, std::size_t depth) {
   constexpr std::size_t kFew = 32;
   constexpr int kMostBits = 11;
   constexpr int kBitsBeyondCache = 8;  // each pile then takes an entry of the address cache
@@ -34,19 +50,17 @@ void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare) {
     least = std::min(least, one.key);
     most = std::max(most, one.key);
   }
-  if (least == most) return std::sort(all.begin(), all.end());
+  if (least == most) return sort_by_field(all, spare, depth);
   const int bits = all.size() < 1U << kMostBits ? std::bit_width(all.size()) : kBitsBeyondCache;
   const int shift = std::max(0, std::bit_width(most - least) - bits);
 
-  std::array<std::size_t, 1U << kMostBits> storage;
-  const std::span places = std::span(storage).first(1U << bits);
-  std::ranges::fill(places, 0);
+  std::vector<std::size_t> places(1U << bits);
   for (const Keyed& one : all) ++places[(one.key - least) >> shift];
   std::exclusive_scan(places.begin(), places.end(), places.begin(), std::size_t{0});
   for (const Keyed& one : all) spare[places[(one.key - least) >> shift]++] = one;
   std::ranges::copy(spare.first(all.size()), all.begin());
   for (std::size_t begin = 0; const std::size_t end : places) {
-    if (end - begin > 1) sort_by_radix(all.subspan(begin, end - begin), spare);
+    if (end - begin > 1) sort_by_radix(all.subspan(begin, end - begin), spare, depth);
     begin = end;
   }
 }
@@ -60,15 +74,21 @@ void merge_into(Tree& tree, Order order, std::span<Keyed> rest, std::span<Keyed>
   sort_by_radix(rest, spare);
   while (!rest.empty()) {
     Node& root = *tree.root(order);
-    const Place place = descend(root, paired, {order, rest[0].key, rest[0].element(paired).field});
+    const auto place_for = [&](const Keyed& one) {
+      return descend(root, paired, {order, one.key, one.element(paired).field});
+    };
+    const Place place = place_for(rest[0]);
     const std::uint64_t bound = &place.leaf() == &last_leaf(root).leaf() ? UINT64_MAX : next_bound(place);
+    const auto belongs = [&](const Keyed& one) {
+      return one.key < bound || (one.key == bound && &place_for(one).leaf() == &place.leaf());
+    };
     std::size_t count = 0;
     do {
       const char* const upcoming = rest[std::min(count + kAhead, rest.size() - 1)].packed;
       prefetch(upcoming);
       prefetch(upcoming + kCacheLine - 1);
       items[count] = {rest[count].key, rest[count].element(paired)};
-    } while (++count < std::min(items.size(), rest.size()) && rest[count].key < bound);
+    } while (++count < std::min(items.size(), rest.size()) && belongs(rest[count]));
     rest = rest.subspan(count);
     for (const Editor::Item& item : Editor(tree, order).merge(place, std::span(items).first(count))) {
       added(item.element);

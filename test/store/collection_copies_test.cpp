@@ -50,7 +50,8 @@ class Sender {
 
   std::string any_value() {
     if (model.type == Type::SortedSet)
-      return std::string(PackedScore(static_cast<double>(random_.below(3000)) / 4).view());
+      return std::string(
+          PackedScore(static_cast<double>(random_.below(random_.below(2) == 0 ? 3 : 3000)) / 4).view());
     const std::size_t size = random_.below(2000) == 0 ? 70'000 : random_.below(30);
     return std::string(model.type == Type::Set ? 0 : size, static_cast<char>(random_.below(256)));
   }
