@@ -9,9 +9,6 @@
 namespace miftah {
 namespace {
 
-// Elements of a copy that are sorted in at once, while clients and Sentinel wait.
-constexpr std::size_t kMostGathered = 30'000;
-
 std::uint64_t take_number(std::string_view& text) {
   const std::string_view word = text.substr(0, text.find(' '));
   text.remove_prefix(std::min(text.size(), word.size() + 1));
@@ -138,7 +135,7 @@ void Follower::begin(Piece kind, std::string_view payload) {
   service_.clock.set(time);
   stream_.join(History::parse(payload), offset);
   store.set_note(Note::Followed, primary_.text());
-  applier_.emplace(store, kMostGathered);
+  applier_.emplace(store);
   stage_ = kind == Piece::CopyBegin ? Stage::Copying : Stage::Following;
   failure_.clear();
   spdlog::info("following {}, {}", primary_.text(),

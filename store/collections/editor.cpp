@@ -108,7 +108,7 @@ std::span<Editor::Item> Editor::merge(Place place, std::span<Item> added) {
     const Element element = unpack(at, paired_);
     old.push_back({sort_key(order_, element), element});
   }
-  if (order_ == Order::Hashed) std::sort(old.begin(), old.end());
+  if (order_ == Order::Hashed) std::ranges::sort(old, std::less());
 
   std::pmr::vector<Item> items(&scratch);
   items.reserve(old.size() + added.size());

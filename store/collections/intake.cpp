@@ -53,7 +53,7 @@ bool Intake::has_room_after(const Change& change) const {
   const std::size_t bytes =
       elements_.size() + edits_.size() + change.field.size() + change.bytes.size() + padding;
   const std::size_t needed = kRoomPerHeldByte * bytes + kSortingBytesPerElement * count_;
-  return count_ < most_elements_ && memory.stored() + memory.buffers() + needed < memory.ceiling();
+  return memory.stored() + memory.buffers() + needed < memory.ceiling();
 }
 
 bool Intake::is_partial(const Key& key, Type type) const {
@@ -76,7 +76,7 @@ void Intake::apply_held() {
 }
 
 void Intake::add_elements(Collection& collection, Tree& tree) {
-  if (count_ >= std::max(kFewestSorted, tree.size / kMostOldPerSorted) && !store_.has_begun()) {
+  if (count_ >= std::max(kFewestSorted, tree.size / kMostOldPerSorted)) {
     try {
       store_.as_one([&] { sort_in(tree, {elements_.view(), count_}); });
       elements_.release();

@@ -11,8 +11,7 @@ namespace miftah {
 // once. Nothing reads a collection until its copy is closed, so they can wait.
 class Intake {
  public:
-  Intake(Store& store, std::size_t most_elements)
-      : store_(store), most_elements_(most_elements), elements_(store.memory()), edits_(store.memory()) {}
+  explicit Intake(Store& store) : store_(store), elements_(store.memory()), edits_(store.memory()) {}
 
   bool holds_any() const { return !elements_.empty() || !edits_.empty(); }
 
@@ -32,7 +31,6 @@ class Intake {
   void make_edits(Collection& collection);
 
   Store& store_;
-  std::size_t most_elements_;
   Db db_ = 0;
   std::string key_;
   Type type_ = Type::String;

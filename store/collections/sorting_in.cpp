@@ -28,7 +28,7 @@ void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare, std::size_t dep
 // Their keys are equal, and so are the first `depth` bytes of their fields. The next eight stand in as keys.
 void sort_by_field(std::span<Keyed> all, std::span<Keyed> spare, std::size_t depth) {
   constexpr std::size_t kDeepest = 128;  // or equal fields would never end
-  if (depth == kDeepest) return std::sort(all.begin(), all.end());
+  if (depth == kDeepest) return void(std::ranges::sort(all, std::less()));
   const std::uint64_t key = all.front().key;
   for (Keyed& one : all) {
     const std::string_view field = one.element(false).field;
@@ -43,7 +43,7 @@ void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare, std::size_t dep
   constexpr std::size_t kFew = 32;
   constexpr int kMostBits = 11;
   constexpr int kBitsBeyondCache = 8;  // each pile then takes an entry of the address cache
-  if (all.size() < kFew) return std::sort(all.begin(), all.end());
+  if (all.size() < kFew) return void(std::ranges::sort(all, std::less()));
   std::uint64_t least = UINT64_MAX;
   std::uint64_t most = 0;
   for (const Keyed& one : all) {

@@ -5,6 +5,7 @@
 
 #include <fstream>
 
+#include "store/collections/intake.hpp"
 #include "store/journal/compactor.hpp"
 #include "store/journal/replay.hpp"
 
@@ -36,7 +37,8 @@ void load_store(const Directory& directory, const Survey& survey, Store& store, 
   const auto make_room = [&] {
     return store.free_some_flushed() || (store.when_full() == WhenFull::Evict && store.evict_one());
   };
-  Applier applier(store);
+  Intake intake(store);
+  Applier applier(store, &intake);
   const auto apply_somehow = [&](const Change& change, const Key& key) {
     for (;;) {
       try {

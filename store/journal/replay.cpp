@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "store/collections/intake.hpp"
 #include "store/collections/transfer.hpp"
 
 namespace miftah {
@@ -58,7 +59,7 @@ void replay(const Directory& directory, const Survey& survey, Survey::Run run, S
 void Applier::apply(const Change& change, const Key& key) {
   is_past_offset_ = change.kind != Change::Kind::Note ||
                     (is_past_offset_ && change.number != std::to_underlying(Note::Offset));
-  if (intake_.holds_any()) intake_.make_way_for(change, key);
+  if (intake_ != nullptr && intake_->holds_any()) intake_->make_way_for(change, key);
   switch (change.kind) {
     case Change::Kind::Set: return store_.set(key, change.bytes, change.deadline);
     case Change::Kind::Zeros: return store_.set_zeros(key, change.number, change.deadline);
@@ -77,7 +78,8 @@ void Applier::apply(const Change& change, const Key& key) {
   Change whole = change;
   if (!field_.empty()) whole.field = field_.view();
   if (!bytes_.empty()) whole.bytes = bytes_.view();
-  if (!intake_.try_hold(whole, key) && !apply_to_collection(whole, key, store_))
+  const bool is_held = intake_ != nullptr && intake_->try_hold(whole, key);
+  if (!is_held && !apply_to_collection(whole, key, store_))
     throw std::runtime_error("the journal holds a malformed collection");
   field_.release();
   bytes_.release();

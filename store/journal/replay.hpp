@@ -1,9 +1,11 @@
 #pragma once
 
-#include "store/collections/intake.hpp"
 #include "store/journal/survey.hpp"
+#include "store/store.hpp"
 
 namespace miftah {
+
+class Intake;
 
 using ChangeHandler = std::function<void(const Change& change, const Key& key)>;
 
@@ -21,9 +23,9 @@ inline Key renamed_key(const Change& rename) {
 // Makes changes again. The store's clock should stand at 0, so that no key expires halfway.
 class Applier {
  public:
-  // Gathering more elements is quicker in all, but makes one step longer.
-  explicit Applier(Store& store, std::size_t most_gathered = SIZE_MAX)
-      : store_(store), intake_(store, most_gathered), field_(store.memory()), bytes_(store.memory()) {}
+  // An intake is quicker in all but takes long steps, so it is for when no client waits.
+  explicit Applier(Store& store, Intake* intake = nullptr)
+      : store_(store), intake_(intake), field_(store.memory()), bytes_(store.memory()) {}
 
   // After NoRoom the same change can be tried again.
   void apply(const Change& change, const Key& key);
@@ -32,7 +34,7 @@ class Applier {
 
  private:
   Store& store_;
-  Intake intake_;
+  Intake* intake_;
   bool is_past_offset_ = false;  // keys have changed since the offset was noted
   // The parts of the next change.
   Buffer field_;

@@ -1,5 +1,6 @@
 // The journal's changes, as they are once their checksum has passed.
 
+#include "store/collections/intake.hpp"
 #include "store/journal/replay.hpp"
 #include "store/journal/store_walk.hpp"
 #include "test/fuzz/parser_check.hpp"
@@ -23,7 +24,8 @@ void read_whole(Store& store, const Change& change) {
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   Memory memory;
   Store store(memory);
-  Applier applier(store);
+  Intake intake(store);
+  Applier applier(store, &intake);
   std::string_view payload(data, size);
   for (Change change{}; decode(payload, change.key, change);) {
     if (change.kind < Change::Kind::Whole && change.number > 64 * kKiB) continue;  // it is only slower

@@ -1,3 +1,4 @@
+#include "store/collections/intake.hpp"
 #include "store/journal/compactor.hpp"
 #include "store/journal/recovery.hpp"
 #include "store/journal/replay.hpp"
@@ -25,7 +26,7 @@ class Sender {
 
   // With a step, the limit is raised by that much each time that it is reached.
   Sender(Store& store, Type type, std::size_t step)
-      : model{.type = type}, store_(store), applier_(store), step_(step) {
+      : model{.type = type}, store_(store), intake_(store), applier_(store, &intake_), step_(step) {
     for (std::size_t i = 0; i < kFields; ++i) model.fields[std::to_string(i)] = any_value();
   }
 
@@ -90,6 +91,7 @@ class Sender {
   }
 
   Store& store_;
+  Intake intake_;
   Applier applier_;
   std::size_t step_;
   Changer random_;
