@@ -83,12 +83,12 @@ void merge_into(Tree& tree, Order order, std::span<Keyed> rest, std::span<Keyed>
       return one.key < bound || (one.key == bound && &place_for(one).leaf() == &place.leaf());
     };
     std::size_t count = 0;
-    do {
+    for (; count == 0 || (count < std::min(items.size(), rest.size()) && belongs(rest[count])); ++count) {
       const char* const upcoming = rest[std::min(count + kAhead, rest.size() - 1)].packed;
       prefetch(upcoming);
       prefetch(upcoming + kCacheLine - 1);
       items[count] = {rest[count].key, rest[count].element(paired)};
-    } while (++count < std::min(items.size(), rest.size()) && belongs(rest[count]));
+    }
     rest = rest.subspan(count);
     for (const Editor::Item& item : Editor(tree, order).merge(place, std::span(items).first(count))) {
       added(item.element);

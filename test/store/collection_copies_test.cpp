@@ -54,7 +54,8 @@ class Sender {
       return std::string(
           PackedScore(static_cast<double>(random_.below(random_.below(2) == 0 ? 3 : 3000)) / 4).view());
     const std::size_t size = random_.below(2000) == 0 ? 70'000 : random_.below(30);
-    return std::string(model.type == Type::Set ? 0 : size, static_cast<char>(random_.below(256)));
+    std::string value(model.type == Type::Set ? 0 : size, static_cast<char>(random_.below(256)));
+    return value;
   }
 
   void send_fragment(std::size_t first) {
