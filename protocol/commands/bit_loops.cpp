@@ -90,6 +90,14 @@ MIFTAH_VECTORISED std::int64_t count_ones(std::string_view bytes) {
   return ones;
 }
 
+std::size_t count_leading(std::string_view bytes, char byte) {
+  std::array<char, 512> same;
+  same.fill(byte);
+  std::size_t count = 0;
+  while (bytes.substr(count).starts_with(std::string_view(same))) count += same.size();
+  return std::min(bytes.find_first_not_of(byte, count), bytes.size());
+}
+
 MIFTAH_VECTORISED void combine_bits(BitOperation operation, std::string_view first, std::string_view second,
                                     std::span<char> result) {
   char* const to = result.data();

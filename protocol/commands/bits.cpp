@@ -8,8 +8,6 @@
 namespace miftah::commands {
 namespace {
 
-using Word = std::uint64_t;
-
 unsigned byte_at(std::string_view bytes, std::size_t index) {
   return index < bytes.size() ? static_cast<std::uint8_t>(bytes[index]) : 0;
 }
@@ -32,13 +30,11 @@ std::int64_t ones_in_range(std::string_view bytes, StringRange bits) {
 
 // Returns bits.last + 1 if there is none.
 std::int64_t find_bit(std::string_view bytes, StringRange bits, bool wanted) {
-  constexpr std::int64_t kWordBits = 8 * sizeof(Word);
-  const Word without = wanted ? 0 : ~Word{0};
   std::int64_t bit = bits.first;
   for (; bit <= bits.last; ++bit) {
     if (bit % 8 == 0) {
-      while (bit + kWordBits <= bits.last && load<Word>(bytes.data() + (bit >> 3)) == without)
-        bit += kWordBits;
+      const std::string_view before_last = bytes.substr(bit / 8, (bits.last - bit) / 8);
+      bit += 8 * static_cast<std::int64_t>(count_leading(before_last, wanted ? '\0' : '\xFF'));
     }
     if (bit_at(bytes, bit) == wanted) break;
   }

@@ -14,7 +14,7 @@ from test_differential import expect_agreement, in_both_protocols
 from wire import to_bytes
 
 BITMAPS = [b"", b"\x00", b"\xff", b"\xff\xf0\x00", b"\x00" * 40 + b"\x10", b"\xff" * 17,
-           b"\xff" * 33 + b"\xfe"]
+           b"\xff" * 33 + b"\xfe", b"\x00" * 1500 + b"\x04", b"\xff" * 1024]
 grammar.DRAWS.update({
     "bitmap": lambda rng: rng.choice([*BITMAPS, rng.randbytes(rng.randrange(50)),
                                       rng.randbytes(rng.choice([70, 5000, 140_000]))]),
