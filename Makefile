@@ -67,7 +67,7 @@ newest: ## Run the tests with conda-forge's current fmt, spdlog and CLI11
 compat: $(BUILD)/miftah | needs-compat ## Compare with Valkey, and run real clients
 	SERVER=$(BUILD)/miftah test/compat/run.sh $(ARGS)
 
-fuzz: | needs-fuzz ## Fuzz the parsers, the glob matcher and the journal reader for FUZZ_SECONDS each
+fuzz: | needs-fuzz ## Run each of FUZZERS for FUZZ_SECONDS
 	@$(MAKE) $(FUZZERS:%=run-fuzzer-%) BUILD=$(BUILD)/fuzz CXX='clang++-22 $(GCC_LIBRARY)' OPTIMISE=-O1 \
 	  INSTRUMENT='-fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 
