@@ -42,7 +42,7 @@ void sort_by_field(std::span<Keyed> all, std::span<Keyed> spare, std::size_t dep
 void sort_by_radix(std::span<Keyed> all, std::span<Keyed> spare, std::size_t depth) {
   constexpr std::size_t kFew = 32;
   constexpr int kMostBits = 11;
-  constexpr int kBitsBeyondCache = 8;  // each pile then takes an entry of the address cache
+  constexpr int kBitsBeyondCache = 8;  // more piles than that, far apart, would miss the TLB
   if (all.size() < kFew) return void(std::ranges::sort(all, std::less()));
   std::uint64_t least = UINT64_MAX;
   std::uint64_t most = 0;
@@ -99,8 +99,8 @@ void merge_into(Tree& tree, Order order, std::span<Keyed> rest, std::span<Keyed>
 }  // namespace
 
 void sort_in(Tree& tree, const Run& elements) {
-  const Blob storage(tree.forest->memory(),
-                     kSortingBytesPerElement * elements.count);  // its pages are reused
+  // A blob, so that the next collection reuses its pages.
+  const Blob storage(tree.forest->memory(), kSortingBytesPerElement * elements.count);
   const std::span all(reinterpret_cast<Keyed*>(storage.bytes()), elements.count);
   const std::span spare(all.data() + all.size(), all.size());
   const char* at = elements.bytes.data();

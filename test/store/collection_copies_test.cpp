@@ -27,7 +27,7 @@ class Sender {
   // With a step, the limit is raised by that much each time that it is reached.
   Sender(Store& store, Type type, std::size_t step)
       : model{.type = type}, store_(store), intake_(store), applier_(store, &intake_), step_(step) {
-    for (std::size_t i = 0; i < kFields; ++i) model.fields[std::to_string(i)] = any_value();
+    for (std::size_t i = 0; i < kFields; ++i) model.fields[field_of(i)] = any_value();
   }
 
   void send_copy() {
@@ -49,6 +49,11 @@ class Sender {
  private:
   static constexpr std::size_t kPerFragment = 20;
 
+  // Many begin alike, which matters among equal scores.
+  static std::string field_of(std::size_t number) {
+    return std::string(number % 4 * 45, 'p') + std::to_string(number);
+  }
+
   std::string any_value() {
     if (model.type == Type::SortedSet)
       return std::string(
@@ -61,7 +66,7 @@ class Sender {
   void send_fragment(std::size_t first) {
     std::string run;
     for (std::size_t i = first; i < first + kPerFragment; ++i) {
-      const auto found = model.fields.find(std::to_string(i));
+      const auto found = model.fields.find(field_of(i));
       if (found == model.fields.end()) continue;
       const Element element{found->first, found->second};
       const std::size_t end = run.size();
@@ -72,7 +77,7 @@ class Sender {
   }
 
   void send_edit() {
-    const std::string field = std::to_string(random_.below(kFields + 1000));
+    const std::string field = field_of(random_.below(kFields + 1000));
     if (random_.below(2) == 0)
       return send({.kind = Kind::Put, .bytes = model.fields[field] = any_value(), .field = field});
     model.fields.erase(field);
