@@ -26,7 +26,7 @@ Connection& take_first(std::deque<Connection*>& list) {
 
 Connections::Connections(Service& service) : workspace_(service) {
   service.list_peers = [this] { return list_peers(); };
-  service.address_of = [this](Handle client) { return Address::remote_end(client).text(); };
+  service.address_of = [](Handle client) { return Address::remote_end(client).text(); };
   service.has_hung_up = [this](Handle client) { return by_descriptor_[client]->socket().has_hung_up(); };
 }
 
